@@ -1,33 +1,21 @@
 #include "coordinator/standing/http_server.h"
 
-#include <fmt/format.h>
-#include <httplib.h>
 #include <openssl/evp.h>
 
 #include <charconv>
 #include <sstream>
-#include <thread>
 
 #include "common/input.h"
 #include "coordinator/html/document.h"
 #include "coordinator/report/json.h"
 #include "coordinator/report/prometheus.h"
+#include "coordinator/standing/http_transport.h"
 #include "coordinator/standing/queries.h"
 
 namespace fleetpeak::coordinator {
 namespace {
 
-// A connection holds one of these, for at most `stall_seconds` of silence.
-constexpr std::size_t http_threads = 128;
-constexpr int stall_seconds = 5;
 constexpr unsigned usual_runs_listed = 200;
-
-std::unique_ptr<httplib::Server> make_http_server(const Access& access) {
-  if (access.certificate_path.empty()) return std::make_unique<httplib::Server>();
-  return std::make_unique<httplib::SSLServer>(
-      access.certificate_path.c_str(), access.key_path.c_str(),
-      access.authority_path.empty() ? nullptr : access.authority_path.c_str());
-}
 
 // A browser cannot be made to send a bearer token, but it asks for a password. The user name may be any.
 std::string authorization_of(const httplib::Request& request) {
@@ -57,12 +45,7 @@ httplib::Server::Handler answer_with(std::mutex& building, const char* type, con
       response.set_content("There is no such run; /runs lists them.\n", "text/plain");
       return;
     }
-    // From a provider, which the library does not compress: Brotli would take minutes over a large fleet.
-    const auto body = std::make_shared<const std::string>(std::move(text).str());
-    response.set_content_provider(body->size(), type,
-                                  [body](std::size_t offset, std::size_t length, httplib::DataSink& sink) {
-                                    return sink.write(body->data() + offset, length);
-                                  });
+    send_body(request, response, std::move(text).str(), type);
   };
 }
 
@@ -94,24 +77,17 @@ void add_pages(httplib::Server& server, std::mutex& building, Keeper& keeper) {
 }  // namespace
 
 struct HttpServer::State {
-  std::unique_ptr<httplib::Server> server;
+  explicit State(const Access& access) : server(access) {}
+
   /// Apart, so that a large page never makes a scrape late.
   std::mutex building_data, building_page;
+  HttpTransport server;
   int port = 0;
-  std::thread thread;
 };
 
 HttpServer::HttpServer(Keeper& keeper, const Actions& actions, const Address& address, const Access& access)
-    : state_(std::make_unique<State>()) {
-  state_->server = make_http_server(access);
-  httplib::Server& server = *state_->server;
-  server.new_task_queue = [] { return new httplib::ThreadPool(http_threads); };
-  server.set_read_timeout(stall_seconds).set_write_timeout(stall_seconds).set_keep_alive_max_count(1);
-  // The library's default would let a second coordinator share the port.
-  server.set_socket_options([](socket_t socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  });
+    : state_(std::make_unique<State>(access)) {
+  HttpTransport& server = state_->server;
   server.set_default_headers(
       {{"X-Content-Type-Options", "nosniff"}, {"X-Frame-Options", "DENY"}, {"Cache-Control", "no-store"}});
   server.set_pre_routing_handler([access](const httplib::Request& request, httplib::Response& response) {
@@ -129,8 +105,8 @@ HttpServer::HttpServer(Keeper& keeper, const Actions& actions, const Address& ad
     return httplib::Server::HandlerResponse::Handled;
   });
 
-  server.Get("/healthz", [](const httplib::Request& /*request*/, httplib::Response& response) {
-    response.set_content("ok\n", "text/plain");
+  server.Get("/healthz", [](const httplib::Request& request, httplib::Response& response) {
+    send_body(request, response, "ok\n", "text/plain");
   });
   const Writer view = [&keeper](const httplib::Request& /*request*/, std::ostream& out) {
     write_json(out, keeper.fleet_view());
@@ -144,22 +120,10 @@ HttpServer::HttpServer(Keeper& keeper, const Actions& actions, const Address& ad
   server.Get("/metrics",
              answer_with(state_->building_data, "text/plain; version=0.0.4; charset=utf-8", metrics));
   add_pages(server, state_->building_page, keeper);
-
-  state_->port = address.port == 0 ? server.bind_to_any_port(address.host.c_str())
-                 : server.bind_to_port(address.host.c_str(), address.port) ? address.port
-                                                                           : -1;
-  if (state_->port < 0)
-    throw InputError(fmt::format(
-        "cannot serve HTTP on {}: the port is taken or the address is not this host's", address.text()));
-  state_->thread = std::thread([&server] { server.listen_after_bind(); });
-  // A stop that came before this would be missed.
-  while (!server.is_running()) std::this_thread::yield();
+  state_->port = server.start(address);
 }
 
-HttpServer::~HttpServer() {
-  state_->server->stop();
-  state_->thread.join();
-}
+HttpServer::~HttpServer() = default;
 
 int HttpServer::port() const { return state_->port; }
 

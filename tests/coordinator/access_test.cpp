@@ -98,6 +98,10 @@ TEST_F(Guarded, ClientCertificatesCanBeRequired) {
   start_coordinator("--tls-cert head.pem --tls-key head.key --tls-ca client.pem");
   EXPECT_NE(ask("history --tls-ca head.pem").status, 0);
   EXPECT_EQ(ask("history --tls-ca head.pem --tls-cert client.pem --tls-key client.key").status, 0);
+  const std::string curl = "curl -sf --cacert head.pem https://" + http + "/healthz";
+  EXPECT_NE(run(curl).status, 0);
+  EXPECT_NE(run(curl + " --cert head.pem --key head.key").status, 0);
+  EXPECT_EQ(run(curl + " --cert client.pem --key client.key").out, "ok\n");
 }
 
 TEST_F(Guarded, WhatIsBeyondALimitIsRefusedAndStoresNothing) {
