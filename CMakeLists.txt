@@ -21,9 +21,8 @@ include(GNUInstallDirs)
 include(cmake/targets.cmake)
 
 if(FLEETPEAK_PROGRAM)
-  # The headers of gRPC and CLI11 take longer to compile than our sources, so they are compiled once a target.
-  # Joined sources can hide a missing include: every build of the program joins them, as the tested one does.
-  set(CMAKE_UNITY_BUILD ON)
+  # The headers of gRPC and CLI11 take longer to compile than our sources, so this compiles them once a target.
+  option(CMAKE_UNITY_BUILD "Compile each target's sources as one file" ON)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   include(cmake/dependencies.cmake)
 endif()
@@ -34,9 +33,11 @@ if(NOT FLEETPEAK_PROGRAM)
 endif()
 
 add_subdirectory(proto)
+add_subdirectory(catalog)
 add_subdirectory(kernels)
 add_subdirectory(worker)
 add_subdirectory(coordinator)
+add_subdirectory(job)
 add_subdirectory(cli)
 add_subdirectory(deploy)
 
@@ -44,5 +45,4 @@ if(FLEETPEAK_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
-  include(bench/fleet.cmake)
 endif()

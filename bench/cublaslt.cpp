@@ -1,6 +1,6 @@
 // Holds the pipes' kernels to 1.15 times the best burst that cuBLASLt gives on the first GPU, both on random
 // data. Exits with 1 if that is missed, and with 3 if there is no GPU or no library to measure.
-#include "kernels/applied/cublaslt.h"
+#include "kernels/gemm/cublaslt.h"
 
 #include <fmt/format.h>
 
@@ -8,13 +8,16 @@
 #include <chrono>
 #include <thread>
 
-#include "kernels/applied/buffers.h"
-#include "kernels/pipe_harness.h"
-#include "kernels/statistics.h"
+#include "common/statistics.h"
+#include "kernels/device.h"
+#include "kernels/harness/buffers.h"
+#include "kernels/harness/pipe_harness.h"
+#include "kernels/pipes/families.h"
 
 namespace {
 
 using namespace fleetpeak::kernels;
+using fleetpeak::median;
 
 constexpr double least_ratio = 1.15;
 constexpr int guesses = 8;

@@ -7,13 +7,12 @@
 #include <fleetpeak/peaks.hpp>
 #include <map>
 
+#include "common/statistics.h"
 #include "kernels/device.h"
-#include "kernels/statistics.h"
 
 namespace {
 
 using namespace fleetpeak;
-using kernels::median;
 using Clock = std::chrono::steady_clock;
 
 constexpr int runs = 20;

@@ -10,9 +10,9 @@
 #include <thread>
 
 #include "common/statistics.h"
+#include "coordinator/client/fleet_client.h"
 #include "coordinator/import/import.h"
-#include "coordinator/service/archive.h"
-#include "coordinator/standing/remote.h"
+#include "coordinator/job/destination.h"
 #include "tests/support/sandbox.h"
 
 namespace fleetpeak {
@@ -84,8 +84,7 @@ class ScaleBench {
         static_cast<double>(std::filesystem::file_size(sandbox_.path("large.db"))) / 1e8, "kB");
     sandbox_.run("rm small.db large.db");
     start_coordinator("large.db");
-    row("The same job through a standing coordinator", sweep(12'500, "--coordinator " + address_).seconds,
-        "s");
+    row("The same job through a fleet coordinator", sweep(12'500, "--coordinator " + address_).seconds, "s");
     row("That coordinator's peak memory", stop_coordinator().gib, "GiB");
     sandbox_.run("rm large.db");
   }
@@ -114,8 +113,8 @@ class ScaleBench {
   }
 
   pb::Verdict report_alone(const pb::Run& run, const pb::Node& node, std::latch& connected) const {
-    constexpr coordinator::Remote::Patience patience{60, 300};
-    const coordinator::Remote remote(coordinator::Address::parse(address_, ""), {});
+    constexpr coordinator::FleetClient::Patience patience{60, 300};
+    const coordinator::FleetClient remote(coordinator::Address::parse(address_, ""), {});
     pb::Report report;
     *report.add_nodes() = node;
     pb::Delivery delivery;

@@ -6,7 +6,6 @@ add_executable(
   complete.cpp
   coordinator.cpp
   history.cpp
-  job.cpp
   judge.cpp
   main.cpp
   options.cpp
@@ -15,17 +14,14 @@ add_executable(
   peak_answer.cpp
   peak_json.cpp
   peak_text.cpp
-  progress.cpp
   report.cpp
   roofline.cpp
   run.cpp
-  run_plan.cpp
   suggest.cpp)
 fleetpeak_target(fleetpeak)
 set_target_properties(fleetpeak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(fleetpeak PRIVATE FLEETPEAK_VERSION="${PROJECT_VERSION}")
-target_link_libraries(fleetpeak PRIVATE fleetpeak_worker fleetpeak_coordinator fleetpeak_roofline fleetpeak::peaks
-                                        CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog)
+target_link_libraries(fleetpeak PRIVATE fleetpeak_run CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog)
 # A report of 100,000 cards is ten million small objects, which this allocator keeps in an eighth less memory.
 find_package(mimalloc QUIET)
 if(mimalloc_FOUND)

@@ -5,8 +5,8 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "common/environment.h"
 #include "common/input.h"
-#include "worker/environment.h"
 
 namespace fleetpeak::cli {
 
@@ -33,7 +33,7 @@ void AccessOptions::add_to(CLI::App& command, bool serving) {
 coordinator::Access AccessOptions::read() const {
   coordinator::Access access = given;
   access.token =
-      trimmed(token_path.empty() ? worker::variable("FLEETPEAK_TOKEN").value_or("") : read_text(token_path));
+      trimmed(token_path.empty() ? variable("FLEETPEAK_TOKEN").value_or("") : read_text(token_path));
   const bool one_word =
       std::ranges::all_of(access.token, [](unsigned char c) { return c > ' ' && c < 0x7f; });
   constexpr std::size_t longest_token = 1024;
@@ -50,9 +50,9 @@ void RemoteOptions::add_to(CLI::App& command, const std::string& help) {
   access.add_to(command, false);
 }
 
-std::optional<coordinator::Remote> RemoteOptions::connect() const {
+std::optional<coordinator::FleetClient> RemoteOptions::connect() const {
   if (!address) return std::nullopt;
-  return coordinator::Remote(coordinator::Address::parse(*address, "--coordinator"), access.read());
+  return coordinator::FleetClient(coordinator::Address::parse(*address, "--coordinator"), access.read());
 }
 
 }  // namespace fleetpeak::cli

@@ -14,12 +14,12 @@ void add_clear_command(CLI::App& app, int& /*exit_status*/) {
   };
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand(
-      "clear", "Tell a standing coordinator that a node's or card's failures are dealt with");
+      "clear", "Tell a fleet coordinator that a node's or card's failures are dealt with");
   command.add_option("subject", options->subject, "A host, or a card's whole UUID")
       ->type_name("HOST|UUID")
       ->required();
   command.add_flag("--forget", options->forget, "Take it out of the fleet view, as when it is retired");
-  options->remote.add_to(command, "The standing coordinator");
+  options->remote.add_to(command, "The fleet coordinator");
   command.get_option("--coordinator")->required();
   command.footer("  fleetpeak clear gpu003 --coordinator 127.0.0.1:7420");
   command.callback([options] {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <iostream>
 
+#include "catalog/tests.h"
 #include "cli/commands.h"
-#include "common/test_catalog.h"
-#include "coordinator/service/suite.h"
+#include "coordinator/job/suite.h"
 
 namespace fleetpeak::cli {
 namespace {

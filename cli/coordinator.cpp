@@ -7,9 +7,9 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "common/input.h"
-#include "coordinator/standing/fleet_server.h"
-#include "coordinator/standing/http_server.h"
-#include "worker/interrupt.h"
+#include "common/interrupt.h"
+#include "coordinator/fleet/fleet_server.h"
+#include "coordinator/fleet/http_server.h"
 
 namespace fleetpeak::cli {
 namespace {
@@ -20,7 +20,7 @@ struct CoordinatorOptions {
   StoreOptions store;
   StandardOptions standards;
   AccessOptions access;
-  coordinator::KeeperSettings keeper{.stale_hours = 48};
+  coordinator::FleetSettings fleet{.stale_hours = 48};
   coordinator::ActionSettings actions;
 };
 
@@ -37,7 +37,7 @@ coordinator::Address safe_address(const std::string& text, const std::string& fl
   return address;
 }
 
-bool is_stopping() { return worker::interrupt_signal() != 0; }
+bool is_stopping() { return interrupt_signal() != 0; }
 
 // A chore that fails, on a full disk say, must not take the service down.
 void repeat_until_stopped(double pause_seconds, const std::function<void()>& chore) {
@@ -56,7 +56,7 @@ void repeat_until_stopped(double pause_seconds, const std::function<void()>& cho
 }
 
 void serve_fleet(CoordinatorOptions options) {
-  if (std::isnan(options.keeper.stale_hours + options.keeper.retention_days +
+  if (std::isnan(options.fleet.stale_hours + options.fleet.retention_days +
                  options.actions.max_drain_share)) {
     throw InputError("--stale-hours, --retention-days and --max-drain-share need numbers");
   }
@@ -64,18 +64,18 @@ void serve_fleet(CoordinatorOptions options) {
   coordinator::Address listen = safe_address(options.listen, "--listen", access);
   std::optional<coordinator::Address> http;
   if (options.http) http = safe_address(*options.http, "--http", access);
-  options.keeper.database = options.store.path();
-  options.keeper.files = options.standards.read();
-  const coordinator::Standards standards = options.standards.standards(options.keeper.files);
-  worker::catch_interrupts();
+  options.fleet.database = options.store.path();
+  options.fleet.files = options.standards.read();
+  const coordinator::Standards standards = options.standards.standards(options.fleet.files);
+  catch_interrupts();
   std::signal(SIGPIPE, SIG_IGN);
 
-  coordinator::Keeper keeper(options.keeper, standards);
-  coordinator::Actions actions(keeper, options.actions);
-  const coordinator::FleetServer server(keeper, listen, access);
+  coordinator::FleetCoordinator fleet(options.fleet, standards);
+  coordinator::Actions actions(fleet, options.actions);
+  const coordinator::FleetServer server(fleet, listen, access);
   std::optional<coordinator::HttpServer> http_server;
   if (http) {
-    http->port = http_server.emplace(keeper, actions, *http, access).port();
+    http->port = http_server.emplace(fleet, actions, *http, access).port();
     spdlog::info("HTTP on {}", http->text());
   }
   listen.port = server.port();
@@ -83,7 +83,7 @@ void serve_fleet(CoordinatorOptions options) {
 
   const std::jthread acting([&] { repeat_until_stopped(0.5, [&] { actions.catch_up(is_stopping); }); });
   repeat_until_stopped(2, [&] {
-    while (!is_stopping() && keeper.tidy()) {
+    while (!is_stopping() && fleet.tidy()) {
     }
   });
 }
@@ -101,11 +101,10 @@ void add_coordinator_command(CLI::App& app, int& /*exit_status*/) {
   options->store.add_to(command);
   options->standards.add_to(command);
   command
-      .add_option("--stale-hours", options->keeper.stale_hours,
+      .add_option("--stale-hours", options->fleet.stale_hours,
                   "What has not reported for this long is stale [48]")
       ->check(CLI::Range(0.0, 1e6).description(""));
-  command
-      .add_option("--retention-days", options->keeper.retention_days, "Delete runs that are older [never]")
+  command.add_option("--retention-days", options->fleet.retention_days, "Delete runs that are older [never]")
       ->check(CLI::Range(1e-6, 1e5).description(""));
   options->access.add_to(command, true);
   coordinator::ActionSettings& actions = options->actions;

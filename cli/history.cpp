@@ -25,7 +25,7 @@ void add_history_command(CLI::App& app, int& /*exit_status*/) {
   options->store.add_to(command);
   options->standards.add_to(command);
   options->output.add_to(command, {"table", "json", "csv"});
-  options->remote.add_to(command, "Ask this standing coordinator");
+  options->remote.add_to(command, "Ask this fleet coordinator");
   command.footer(
       "  fleetpeak history\n"
       "  fleetpeak history gpu003\n"

@@ -6,10 +6,10 @@
 
 #include "cli/commands.h"
 #include "cli/peak.h"
-#include "coordinator/standing/remote.h"
-#include "worker/child.h"
-#include "worker/process.h"
-#include "worker/rendezvous.h"
+#include "coordinator/client/fleet_client.h"
+#include "worker/child/child.h"
+#include "worker/child/process.h"
+#include "worker/job/rendezvous.h"
 
 namespace fleetpeak::cli {
 namespace {

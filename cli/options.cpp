@@ -7,8 +7,8 @@
 #include <filesystem>
 
 #include "cli/commands.h"
+#include "common/environment.h"
 #include "common/input.h"
-#include "worker/environment.h"
 
 namespace fleetpeak::cli {
 
@@ -48,7 +48,7 @@ void StoreOptions::add_to(CLI::App& command) {
 }
 
 std::string StoreOptions::path() const {
-  const auto setting = [](const char* name) { return worker::variable(name).value_or(""); };
+  const auto setting = [](const char* name) { return variable(name).value_or(""); };
   if (!given.empty()) return given;
   if (!setting("FLEETPEAK_DB").empty()) return setting("FLEETPEAK_DB");
   if (!setting("XDG_STATE_HOME").empty()) return setting("XDG_STATE_HOME") + "/fleetpeak/fleetpeak.db";
@@ -68,7 +68,7 @@ pb::Report judged_run(coordinator::Store& store, const std::string& typed_id,
 
 pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
                       const StandardOptions& standards, bool simulated_view) {
-  if (const std::optional<coordinator::Remote> connection = remote.connect()) {
+  if (const std::optional<coordinator::FleetClient> connection = remote.connect()) {
     pb::ReportRequest request;
     request.set_run(typed_id);
     request.set_simulated(simulated_view);
@@ -84,7 +84,7 @@ coordinator::html::HistorySource history_source(const RemoteOptions& remote, con
     coordinator::Store store;
     coordinator::Standards standards;
   };
-  return [&, connection = std::optional<coordinator::Remote>(),
+  return [&, connection = std::optional<coordinator::FleetClient>(),
           local = std::shared_ptr<Local>()](const pb::HistoryRequest& request) mutable {
     if (!connection) connection = remote.connect();
     if (connection) return connection->history(request);

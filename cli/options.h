@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/client/fleet_client.h"
 #include "coordinator/html/content.h"
 #include "coordinator/report/page.h"
-#include "coordinator/standing/queries.h"
-#include "coordinator/standing/remote.h"
+#include "coordinator/runs/queries.h"
 
 namespace CLI {
 class App;
@@ -63,7 +63,7 @@ struct RemoteOptions {
 
   void add_to(CLI::App& command, const std::string& help);
   /// Nothing without --coordinator.
-  std::optional<coordinator::Remote> connect() const;
+  std::optional<coordinator::FleetClient> connect() const;
 };
 
 /// --output, and with any `formats`, --format and --color.
@@ -96,7 +96,7 @@ struct ReportOptions {
 
 /// A stored run, judged as it was at the time unless the flags name other files.
 pb::Report judged_run(coordinator::Store& store, const std::string& typed_id, const StandardOptions& options);
-/// That, or what a standing coordinator has under the name.
+/// That, or what a fleet coordinator has under the name.
 pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
                       const StandardOptions& standards, bool simulated_view = false);
 /// From the same place. It opens nothing until it is asked, and the options must outlive it.

@@ -9,6 +9,7 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "common/environment.h"
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "coordinator/html/document.h"
@@ -17,8 +18,7 @@
 #include "coordinator/report/json.h"
 #include "coordinator/report/prometheus.h"
 #include "coordinator/report/terminal.h"
-#include "worker/environment.h"
-#include "worker/rendezvous.h"
+#include "worker/job/rendezvous.h"
 
 namespace fleetpeak::cli {
 namespace {
@@ -89,7 +89,7 @@ void OutputOptions::write(const std::function<void(std::ostream&)>& body) const 
 coordinator::Page OutputOptions::page(std::ostream& out) const {
   // Under a launcher standard output looks like a terminal even when it is redirected.
   const bool terminal = &out == &std::cout && isatty(STDOUT_FILENO) != 0 && !worker::detect_launch().launched;
-  return {out, colour || (terminal && worker::variable("NO_COLOR").value_or("").empty())};
+  return {out, colour || (terminal && variable("NO_COLOR").value_or("").empty())};
 }
 
 void ReportOptions::add_to(CLI::App& command) {

@@ -8,7 +8,7 @@
 #include "cli/peak_answer.h"
 #include "common/input.h"
 #include "peaks/entries.h"
-#include "worker/inventory.h"
+#include "worker/child/inventory.h"
 
 namespace fleetpeak::cli {
 namespace {

@@ -19,7 +19,7 @@ void add_report_command(CLI::App& app, int& exit_status) {
   options->store.add_to(command);
   options->standards.add_to(command);
   options->report.add_to(command);
-  options->remote.add_to(command, "Ask this standing coordinator; with no run, for its view of the fleet");
+  options->remote.add_to(command, "Ask this fleet coordinator; with no run, for its view of the fleet");
   command.get_option("--coordinator")->excludes("--table", "--no-builtin-table", "--policy");
   command
       .add_flag("--simulated", options->simulated,

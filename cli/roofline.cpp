@@ -9,7 +9,7 @@
 #include "common/input.h"
 #include "coordinator/roofline/output.h"
 #include "coordinator/words.h"
-#include "worker/inventory.h"
+#include "worker/child/inventory.h"
 
 namespace fleetpeak::cli {
 namespace {

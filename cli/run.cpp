@@ -1,10 +1,55 @@
+#include <spdlog/spdlog.h>
+
 #include "cli/commands.h"
-#include "cli/job.h"
+#include "cli/options.h"
+#include "job/job.h"
 
 namespace fleetpeak::cli {
+namespace {
+
+struct RunFlags : job::RunOptions {
+  RemoteOptions remote;
+  StoreOptions store;
+  StandardOptions standards;
+  ReportOptions report;
+};
+
+// The verdict stands even if its file cannot be written.
+void show_report(const ReportOptions& options, const pb::Report& report) {
+  ReportOptions fallback = options;
+  fallback.output.path.clear();
+  for (const ReportOptions& attempt : {options, fallback}) {
+    try {
+      attempt.write(report);
+      if (!attempt.output.path.empty() && attempt.output.path != "-") {
+        spdlog::info("{}{}; the report is in {}", pb::Verdict_Name(report.verdict()),
+                     report.run().simulated() ? " (simulated)" : "", attempt.output.path);
+      }
+      return;
+    } catch (const std::runtime_error& error) {
+      spdlog::error("{}. The verdict is {}.", error.what(), pb::Verdict_Name(report.verdict()));
+      if (attempt.output.path.empty()) return;
+    }
+  }
+}
+
+job::Site site_of(const RunFlags& flags) {
+  return {.database = flags.store.path(),
+          .check_output =
+              [&] {
+                flags.report.output.check({flags.store.path(), flags.fleet_path, flags.standards.table.path,
+                                           flags.standards.policy_path});
+              },
+          .read_files = [&] { return flags.standards.read(); },
+          .standards = [&](const coordinator::SiteFiles& files) { return flags.standards.standards(files); },
+          .connect = [&] { return flags.remote.connect(); },
+          .show = [&](const pb::Report& report) { show_report(flags.report, report); }};
+}
+
+}  // namespace
 
 void add_run_command(CLI::App& app, int& exit_status) {
-  const auto options = std::make_shared<RunOptions>();
+  const auto options = std::make_shared<RunFlags>();
   CLI::App& command = *app.add_subcommand(
       "run", "Measure the GPUs of this node, or under a launcher of every node, and give a verdict");
   command.add_option("--suite", options->suite, "quick, health, acceptance, or a file [quick]")
@@ -35,7 +80,7 @@ void add_run_command(CLI::App& app, int& exit_status) {
   options->store.add_to(command);
   options->standards.add_to(command);
   options->report.add_to(command);
-  options->remote.add_to(command, "Report to this standing coordinator, and take its verdict");
+  options->remote.add_to(command, "Report to this fleet coordinator, and take its verdict");
   command.footer(
       "  mpirun --map-by node -np 16 fleetpeak run --expect-hosts 'gpu[001-016]' --expect-gpus 8\n"
       "  fleetpeak run --suite acceptance --duration 1h\n"
@@ -43,7 +88,7 @@ void add_run_command(CLI::App& app, int& exit_status) {
       "  fleetpeak run --only tensor_bf16,dram_read --format json\n"
       "  fleetpeak run --simulate configs/fleets/demo.toml");
   options->report.history = history_source(options->remote, options->store, options->standards);
-  command.callback([options, &exit_status] { exit_status = run_job(*options); });
+  command.callback([options, &exit_status] { exit_status = job::run_job(*options, site_of(*options)); });
 }
 
 }  // namespace fleetpeak::cli

@@ -17,7 +17,7 @@ void add_suggest_command(CLI::App& app, int& /*exit_status*/) {
   options->store.add_to(command);
   options->standards.add_to(command);
   options->output.add_to(command, {});
-  options->remote.add_to(command, "Ask this standing coordinator");
+  options->remote.add_to(command, "Ask this fleet coordinator");
   command.get_option("--coordinator")->excludes("--table", "--no-builtin-table", "--policy");
   command.footer(
       "  fleetpeak suggest --output site.toml\n"

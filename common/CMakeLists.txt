@@ -10,7 +10,7 @@ else()
   set(toml_headers ${tomlplusplus_SOURCE_DIR}/include)
 endif()
 
-# Objects, so that the peak library's archive holds them and its users link nothing else.
+# Objects, so that the peak library's destination holds them and its users link nothing else.
 add_library(fleetpeak_input OBJECT input.cpp toml_section.cpp)
 fleetpeak_target(fleetpeak_input)
 # Under a namespace of its own, this toml++ cannot mix with a user's copy of another version.
@@ -18,8 +18,8 @@ target_compile_definitions(fleetpeak_input PRIVATE toml=fleetpeak_toml)
 target_include_directories(fleetpeak_input SYSTEM PRIVATE ${toml_headers})
 
 if(FLEETPEAK_PROGRAM)
-  # What the worker and the coordinator both need, since neither may include the other.
-  add_library(fleetpeak_common STATIC hostlist.cpp statistics.cpp test_catalog.cpp)
+  add_library(fleetpeak_common STATIC environment.cpp hostlist.cpp interrupt.cpp statistics.cpp
+                                      $<TARGET_OBJECTS:fleetpeak_input>)
   fleetpeak_target(fleetpeak_common)
-  target_link_libraries(fleetpeak_common PUBLIC fleetpeak::peaks fmt::fmt)
+  target_link_libraries(fleetpeak_common PUBLIC fmt::fmt)
 endif()

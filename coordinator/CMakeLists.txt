@@ -1,77 +1,70 @@
 find_library(GRPC_REFLECTION_LIBRARY grpc++_reflection HINTS ${grpc_LIBRARY_DIRS} REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
-# Each part is a target, so that the linker keeps the judge free of the store and the service.
+# The lower rooms first. The linker keeps the judge free of the store, and the store free of the judge.
 function(coordinator_part name)
   cmake_parse_arguments(part "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_library(fleetpeak_${name} STATIC ${part_SOURCES})
   fleetpeak_target(fleetpeak_${name})
-  target_link_libraries(fleetpeak_${name} PUBLIC fleetpeak_common fleetpeak_proto ${part_LIBRARIES})
+  target_link_libraries(fleetpeak_${name} PUBLIC fleetpeak_catalog fleetpeak_proto ${part_LIBRARIES})
 endfunction()
 
 coordinator_part(
   judge
-  SOURCES words.cpp
-          judge/blame.cpp
-          judge/card.cpp
-          judge/coverage_rules.cpp
-          judge/diagnosis.cpp
-          judge/fabric.cpp
-          judge/gpu_link_rules.cpp
-          judge/gpu_links.cpp
-          judge/link_figures.cpp
-          judge/history.cpp
-          judge/integrity_rules.cpp
-          judge/judge.cpp
-          judge/network_rules.cpp
-          judge/node_rules.cpp
-          judge/peers.cpp
-          judge/policy.cpp
-          judge/port_rules.cpp
-          judge/readings.cpp
-          judge/setting_rules.cpp
-          judge/shortfall.cpp
-          judge/soak_rules.cpp
-          judge/speed_rules.cpp
-          judge/standards.cpp
-          judge/standing.cpp
+  SOURCES judge/blame.cpp judge/card.cpp judge/coverage_rules.cpp judge/diagnosis.cpp judge/fabric.cpp
+          judge/gpu_link_rules.cpp judge/gpu_links.cpp judge/history.cpp judge/integrity_rules.cpp judge/judge.cpp
+          judge/link_figures.cpp judge/network_rules.cpp judge/node_rules.cpp judge/peers.cpp judge/policy.cpp
+          judge/port_rules.cpp judge/readings.cpp judge/setting_rules.cpp judge/shortfall.cpp judge/soak_rules.cpp
+          judge/speed_rules.cpp judge/standards.cpp suggest/evidence.cpp suggest/suggest.cpp view/entries.cpp
+          words.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 fleetpeak_embed(fleetpeak_judge configs/policy.toml)
-
-coordinator_part(suggest SOURCES suggest/evidence.cpp suggest/suggest.cpp LIBRARIES fleetpeak_judge)
 
 coordinator_part(
   store
   SOURCES store/fleet.cpp store/past.cpp store/schema.cpp store/sqlite.cpp store/store.cpp
-  LIBRARIES fleetpeak_judge SQLite::SQLite3)
-
-coordinator_part(
-  service
-  SOURCES service/access.cpp service/archive.cpp service/ledger.cpp service/listener.cpp service/pairing.cpp
-          service/recorder.cpp service/server.cpp service/session.cpp service/suite.cpp
-  LIBRARIES fleetpeak_store fleetpeak_suggest spdlog::spdlog ${GRPC_REFLECTION_LIBRARY})
-foreach(suite quick health acceptance)
-  fleetpeak_embed(fleetpeak_service configs/suites/${suite}.toml)
-endforeach()
+  LIBRARIES SQLite::SQLite3 fleetpeak_judge)
 
 coordinator_part(
   import
   SOURCES import/import.cpp import/results_csv.cpp import/sheet.cpp import/units.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${CSV_LIBRARY})
+target_include_directories(fleetpeak_import SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
 coordinator_part(
   report
   SOURCES report/attention.cpp report/comparison.cpp report/csv.cpp report/figures.cpp report/history.cpp
           report/hosts.cpp report/json.cpp report/network.cpp report/page.cpp report/prometheus.cpp
           report/terminal.cpp
-  LIBRARIES fleetpeak_judge spdlog::spdlog ${CSV_LIBRARY})
-target_include_directories(fleetpeak_import SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
+  LIBRARIES fleetpeak_judge spdlog::spdlog OpenSSL::Crypto ${CSV_LIBRARY})
 target_include_directories(fleetpeak_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
 add_subdirectory(html)
-add_subdirectory(roofline)
-add_subdirectory(standing)
+
+coordinator_part(
+  roofline
+  SOURCES roofline/json.cpp roofline/kernels.cpp roofline/placement.cpp roofline/roofs.cpp roofline/svg.cpp
+          roofline/text.cpp
+  LIBRARIES fleetpeak_import fleetpeak_report)
+
+coordinator_part(
+  job
+  SOURCES job/database_destination.cpp job/destination.cpp job/pairing.cpp job/roster.cpp job/server.cpp
+          job/session.cpp job/suite.cpp rpc/access.cpp rpc/listener.cpp runs/queries.cpp
+  LIBRARIES fleetpeak_report fleetpeak_store ${GRPC_REFLECTION_LIBRARY})
+foreach(suite quick health acceptance)
+  fleetpeak_embed(fleetpeak_job configs/suites/${suite}.toml)
+endforeach()
+
+coordinator_part(
+  fleet
+  SOURCES client/fleet_client.cpp client/fleet_destination.cpp fleet/actions.cpp fleet/command.cpp
+          fleet/fleet_coordinator.cpp fleet/fleet_server.cpp fleet/http_server.cpp fleet/http_transport.cpp
+          fleet/limits.cpp
+  LIBRARIES fleetpeak_job fleetpeak_html PkgConfig::httplib OpenSSL::SSL)
 
 add_library(fleetpeak_coordinator INTERFACE)
-target_link_libraries(fleetpeak_coordinator INTERFACE fleetpeak_standing fleetpeak_import)
+target_link_libraries(fleetpeak_coordinator INTERFACE fleetpeak_fleet fleetpeak_roofline)

@@ -1,20 +1,45 @@
 # The references, checks and statistics need no CUDA, so every build has them and tests them.
-add_library(fleetpeak_kernels STATIC catalog.cpp pacing.cpp pipe_tally.cpp scalar_workload.cpp statistics.cpp
-                                     sweep_tally.cpp tensor_workload.cpp)
+add_library(
+  fleetpeak_kernels STATIC
+  catalog/catalog.cpp
+  gemm/gemm_problem.cpp
+  harness/pacing.cpp
+  harness/pipe_tally.cpp
+  integer/integer_workload.cpp
+  memory/march_tally.cpp
+  memory/pass_tally.cpp
+  pipes/scalar_workload.cpp
+  pipes/tensor_workload.cpp
+  roofline/intensity_workload.cpp
+  soak/soak_plan.cpp
+  soak/soak_tally.cpp)
 fleetpeak_target(fleetpeak_kernels)
-target_link_libraries(fleetpeak_kernels PRIVATE fmt::fmt)
+target_link_libraries(fleetpeak_kernels PUBLIC fleetpeak_catalog)
 
 if(NOT FLEETPEAK_HAS_KERNELS)
   target_sources(fleetpeak_kernels PRIVATE without_cuda.cpp)
-  include(endurance/sources.cmake)
-  include(applied/sources.cmake)
   return()
 endif()
 
-target_sources(fleetpeak_kernels PRIVATE all_pipes.cpp device.cpp list_devices.cpp memory_harness.cpp peer_copy.cpp
-                                         pipe_harness.cpp runtime.cpp)
+target_sources(
+  fleetpeak_kernels
+  PRIVATE device.cpp
+          gemm/cublaslt.cpp
+          gemm/gemm.cpp
+          harness/buffers.cpp
+          harness/pipe_harness.cpp
+          integer/measure.cpp
+          links/peer_copy.cpp
+          memory/memory_harness.cpp
+          memory/memory_pattern.cpp
+          pipes/all_pipes.cpp
+          roofline/intensity.cpp
+          runtime/list_devices.cpp
+          runtime/runtime.cpp
+          soak/soak.cpp)
+target_compile_definitions(fleetpeak_kernels PUBLIC FLEETPEAK_HAS_KERNELS)
 # The static runtime opens the driver on first use, so the program starts where there is none.
-target_link_libraries(fleetpeak_kernels PRIVATE CUDA::cudart_static)
+target_link_libraries(fleetpeak_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 # CMake 3.22 knows neither C++20 for nvcc nor targets such as 90a.
 set_target_properties(fleetpeak_kernels PROPERTIES CUDA_STANDARD 17 CUDA_ARCHITECTURES OFF)
 set(cuda_warnings -Xcompiler=-Wall,-Wextra -Wno-deprecated-gpu-targets)
@@ -52,24 +77,23 @@ endfunction()
 # Machine code runs on the later chips of its major version, but 8.6 needs its own for its second FP32 pipe. The
 # rest compile the PTX, which needs 8.0 for BF16.
 set(portable 60 61 70 75 80 86 90 100 110 120)
-fleetpeak_kernel_sources(SOURCES scalar.cu sweep.cu SASS ${portable} PTX 80)
+fleetpeak_kernel_sources(SOURCES harness/streaming.cu integer/integer.cu memory/passes.cu pipes/scalar.cu
+                                 roofline/intensity_kernel.cu SASS ${portable} PTX 80)
 # The PTX of these three lets the tests check their answers on a later chip.
-fleetpeak_kernel_sources(SOURCES sm70_mma.cu SASS 70 PTX 75)
-fleetpeak_kernel_sources(SOURCES sm75_mma.cu SASS 75 PTX 75)
-fleetpeak_kernel_sources(SOURCES sm80_mma_int4.cu SASS 80 86 89 PTX 80)
-fleetpeak_kernel_sources(SOURCES sm80_mma.cu SASS 80 86 89 90 100 120 PTX 80)
-fleetpeak_kernel_sources(SOURCES sm90_mma.cu SASS 90)
-fleetpeak_kernel_sources(SOURCES sm90_wgmma.cu SASS 90a)
+fleetpeak_kernel_sources(SOURCES pipes/sm70_mma.cu SASS 70 PTX 75)
+fleetpeak_kernel_sources(SOURCES pipes/sm75_mma.cu SASS 75 PTX 75)
+fleetpeak_kernel_sources(SOURCES pipes/sm80_mma_int4.cu SASS 80 86 89 PTX 80)
+fleetpeak_kernel_sources(SOURCES pipes/sm80_mma.cu SASS 80 86 89 90 100 120 PTX 80)
+fleetpeak_kernel_sources(SOURCES pipes/sm90_mma.cu SASS 90)
+fleetpeak_kernel_sources(SOURCES pipes/sm90_wgmma.cu SASS 90a)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.4)
-  target_compile_definitions(fleetpeak_kernels PRIVATE FLEETPEAK_HAS_FP8_MMA)
-  fleetpeak_kernel_sources(SOURCES sm89_mma.cu SASS 89 120 PTX 89)
-  fleetpeak_kernel_sources(SOURCES sm90_mma_fp8.cu SASS 90 100 PTX 90)
+  target_compile_definitions(fleetpeak_kernels PUBLIC FLEETPEAK_HAS_FP8_MMA)
+  fleetpeak_kernel_sources(SOURCES pipes/sm89_mma.cu SASS 89 120 PTX 89)
+  fleetpeak_kernel_sources(SOURCES pipes/sm90_mma_fp8.cu SASS 90 100 PTX 90)
 endif()
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
-  target_compile_definitions(fleetpeak_kernels PRIVATE FLEETPEAK_HAS_BLACKWELL)
-  fleetpeak_kernel_sources(SOURCES sm100_tcgen05.cu SASS 100f 110f)
-  fleetpeak_kernel_sources(SOURCES sm100_tcgen05_int8.cu SASS 100a 110a)
-  fleetpeak_kernel_sources(SOURCES sm120_mma.cu SASS 120f)
+  target_compile_definitions(fleetpeak_kernels PUBLIC FLEETPEAK_HAS_BLACKWELL)
+  fleetpeak_kernel_sources(SOURCES pipes/sm100_tcgen05.cu SASS 100f 110f)
+  fleetpeak_kernel_sources(SOURCES pipes/sm100_tcgen05_int8.cu SASS 100a 110a)
+  fleetpeak_kernel_sources(SOURCES pipes/sm120_mma.cu SASS 120f)
 endif()
-include(endurance/sources.cmake)
-include(applied/sources.cmake)

@@ -6,7 +6,9 @@
 #include <chrono>
 #include <cstdlib>
 
-#include "kernels/rig.h"
+#include "kernels/harness/rig.h"
+#include "kernels/memory/memory_harness.h"
+#include "kernels/pipes/families.h"
 
 namespace fleetpeak::kernels {
 namespace {
@@ -14,10 +16,6 @@ namespace {
 bool portable_only() {
   const char* const value = std::getenv("FLEETPEAK_PORTABLE");
   return value != nullptr && std::string_view(value) == "1";
-}
-
-bool is_bandwidth_test(std::string_view test) {
-  return test.starts_with("dram_") || test == "h2d" || test == "d2h";
 }
 
 }  // namespace
@@ -38,31 +36,18 @@ struct Device::State {
     return found != pipes.end() && can_run(found->entry) ? &*found : nullptr;
   }
 
-  std::optional<KernelInfo> choose_kernel(std::string_view test) const {
-    if (std::optional<KernelInfo> kernel = find_endurance_kernel(test, catalog_cc)) return kernel;
-    if (std::optional<KernelInfo> kernel = find_applied_kernel(test, catalog_cc)) return kernel;
-    for (const KernelInfo& kernel : find_kernels(test, catalog_cc)) {
-      if (is_bandwidth_test(test) || pipe(kernel.name) != nullptr) return kernel;
+  std::optional<Kernel> choose_kernel(std::string_view test) const {
+    for (const Kernel& kernel : find_kernels(test, catalog_cc)) {
+      if (!kernel.is_pipe || pipe(kernel.name) != nullptr) return kernel;
     }
     return std::nullopt;
   }
 
   Rig rig() {
     return {ordinal, cc, stream, pipe_harness, memory_harness, [this](std::string_view test) {
-              const std::optional<KernelInfo> kernel = choose_kernel(test);
+              const std::optional<Kernel> kernel = choose_kernel(test);
               return kernel ? pipe(kernel->name) : nullptr;
             }};
-  }
-
-  std::optional<Measurement> measure(const KernelInfo& kernel, const Request& request) {
-    if (find_endurance_kernel(request.test, catalog_cc)) return measure_endurance(rig(), request);
-    if (find_applied_kernel(request.test, catalog_cc)) return measure_applied(rig(), request);
-    if (request.test == "dram_read") return memory_harness.measure_dram(DramAccess::read, request);
-    if (request.test == "dram_write") return memory_harness.measure_dram(DramAccess::write, request);
-    if (request.test == "dram_copy") return memory_harness.measure_dram(DramAccess::copy, request);
-    if (request.test == "h2d") return memory_harness.measure_link(Direction::to_device, request);
-    if (request.test == "d2h") return memory_harness.measure_link(Direction::to_host, request);
-    return pipe_harness.measure(*pipe(kernel.name), request);
   }
 
   int ordinal;
@@ -95,10 +80,10 @@ std::optional<Measurement> Device::run(const Request& request) {
                     "load on compute capability {}.{}",
                     CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, state_->cc / 10, state_->cc % 10));
   }
-  const std::optional<KernelInfo> kernel = state_->choose_kernel(request.test);
+  const std::optional<Kernel> kernel = state_->choose_kernel(request.test);
   if (!kernel) return std::nullopt;
   if (State::Clock::now() > state_->warm_until) state_->pipe_harness.warm_up(*warm_up);
-  std::optional<Measurement> result = state_->measure(*kernel, request);
+  std::optional<Measurement> result = std::get<Runner*>(kernel->runner)(state_->rig(), request);
   if (!result) return std::nullopt;
   state_->warm_until = State::Clock::now() + std::chrono::milliseconds(500);
   if (result->launches == 0 && result->verified) {

@@ -1,6 +1,5 @@
 // Stands in for the kernels in a build that found no CUDA toolkit.
 #include "kernels/device.h"
-#include "kernels/peer_copy.h"
 
 namespace fleetpeak::kernels {
 namespace {
@@ -18,6 +17,5 @@ std::vector<DeviceInfo> list_devices() { refuse(); }
 Device::Device(int /*ordinal*/) { refuse(); }
 Device::~Device() = default;
 std::optional<Measurement> Device::run(const Request& /*request*/) { refuse(); }
-PeerCopies measure_peer_copies(int /*own*/, int /*peer*/, const Request& /*request*/) { refuse(); }
 
 }  // namespace fleetpeak::kernels

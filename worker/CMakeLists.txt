@@ -1,29 +1,28 @@
 add_library(
   fleetpeak_worker STATIC
-  card.cpp
-  child.cpp
-  client.cpp
-  environment.cpp
-  interrupt.cpp
-  inventory.cpp
-  network.cpp
-  process.cpp
-  rendezvous.cpp
-  stages.cpp
-  supervisor.cpp
-  uplink.cpp
-  worker.cpp
+  card/card.cpp
+  child/child.cpp
+  child/inventory.cpp
+  child/process.cpp
+  child/supervisor.cpp
   fabric/exchange.cpp
   fabric/ports.cpp
-  fabric/rounds.cpp
   gpu/cuda_errors.cpp
   gpu/linked_card.cpp
   gpu/nvlinks.cpp
   gpu/nvml.cpp
   gpu/probe.cpp
   gpu/real_card.cpp
-  gpu/sysfs.cpp
   gpu/telemetry.cpp
+  job/client.cpp
+  job/rendezvous.cpp
+  job/rounds.cpp
+  job/stages.cpp
+  job/update_sender.cpp
+  job/worker.cpp
+  node/identity.cpp
+  node/sysfs.cpp
+  simulator/card_tests.cpp
   simulator/fleet.cpp
   simulator/simulated_card.cpp
   simulator/simulated_copies.cpp

@@ -1,4 +1,3 @@
-find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
 
 coordinator_part(

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "catalog/tests.h"
 #include "common/input.h"
-#include "common/test_catalog.h"
 
 namespace fleetpeak::coordinator {
 namespace {

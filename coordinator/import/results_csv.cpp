@@ -6,9 +6,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "catalog/tests.h"
 #include "common/input.h"
 #include "common/statistics.h"
-#include "common/test_catalog.h"
 #include "coordinator/import/import.h"
 #include "coordinator/import/sheet.h"
 #include "coordinator/import/units.h"

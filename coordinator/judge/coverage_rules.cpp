@@ -44,7 +44,7 @@ std::optional<std::string> sign_of_sharing(const Card& card) {
 // Every test of the suite ends up either among the results or among the skips.
 void list_absent_tests(const Card& card) {
   for (const pb::Test& test : card.run.tests()) {
-    if (test.name() == network_test || has_result(card.gpu, test.name()) ||
+    if (is_kind(test.name(), TestKind::exchange) || has_result(card.gpu, test.name()) ||
         std::ranges::count(card.gpu.skipped(), test.name(), &pb::Skip::test) > 0) {
       continue;
     }
@@ -62,8 +62,7 @@ void list_absent_tests(const Card& card) {
 // Of a chip that the table does not describe, nobody knows which tests it should have.
 bool was_expected(const Card& card, const pb::Skip& skip) {
   if (skip.cause() != pb::Skip::NO_KERNEL) return !does_not_apply(skip);
-  // These add figures to a pipe that has its own test, and many nodes have no cuBLASLt.
-  if (skip.test().starts_with("gemm_") || skip.test().starts_with("sweep_")) return false;
+  if (has_trait(skip.test(), &TestInfo::is_extra)) return false;
   const TestStandard& test = card.standard.test(skip.test());
   return card.listed() && (test.peak != nullptr || (test.info != nullptr && test.info->pipe.empty()));
 }

@@ -66,13 +66,14 @@ void Fabric::form_groups(const Standards& standards) {
     kinds[{node.product(), model.empty() ? models[node.product()].majority().value_or("") : model}].push_back(
         i);
   }
-  StationGroup loners{.alike = false, .limits = standards.limits(pb::Node(), std::string(network_test))};
+  StationGroup loners{.alike = false,
+                      .limits = standards.limits(pb::Node(), test_of_kind(TestKind::exchange))};
   for (const auto& [kind, members] : kinds) {
     if (members.size() == 1) {
       loners.members.push_back(members.front());
     } else {
       groups_.push_back(
-          {members, true, standards.limits(*stations_[members[0]].node, std::string(network_test))});
+          {members, true, standards.limits(*stations_[members[0]].node, test_of_kind(TestKind::exchange))});
     }
   }
   groups_.push_back(loners);

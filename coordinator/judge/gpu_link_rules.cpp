@@ -15,7 +15,7 @@ constexpr const char* check_links =
 
 pb::Finding p2p_finding(pb::Code code, pb::Verdict severity, const std::string& message,
                         const std::string& action) {
-  return make_finding(code, severity, message, action, {std::string(p2p_test)});
+  return make_finding(code, severity, message, action, {test_of_kind(TestKind::gpu_link)});
 }
 
 struct SlowPair {
@@ -50,7 +50,7 @@ class NodeLinks {
 
  private:
   static const Limits& limits_of(const Card& card) {
-    return card.standard.test(std::string(p2p_test)).limits;
+    return card.standard.test(test_of_kind(TestKind::gpu_link)).limits;
   }
 
   template <typename Places>
@@ -157,7 +157,8 @@ class NodeLinks {
     const Limits& limits = limits_of(card);
     const double norm = norms_.gb_per_s(card, cards_[ends.second], pair.route);
     // Over PCIe, copies share the host with its other users, as host copies do.
-    const Limits& sizes = pair.route.empty() ? card.standard.test("h2d").limits : limits;
+    const Limits& sizes =
+        pair.route.empty() ? card.standard.test(test_of_kind(TestKind::host_link)).limits : limits;
     const double expected = std::max(norm, limits.floor_gb_per_s);
     const double loss = 1 - pair.gb_per_s / expected;
     const pb::Verdict severity =
@@ -234,7 +235,9 @@ class NodeLinks {
     for (const Card& card : cards_) {
       const pb::Result& copies = *copies_of(card.gpu);
       if (!copies.has_baseline()) continue;
-      const Limits& sizes = links_of(copies).active == 0 ? card.standard.test("h2d").limits : limits_of(card);
+      const Limits& sizes = links_of(copies).active == 0
+                                ? card.standard.test(test_of_kind(TestKind::host_link)).limits
+                                : limits_of(card);
       const double loss = 1 - copies.value() / copies.baseline().value();
       if (loss < sizes.warn) continue;
       add_link_fault(card, pb::WARN, loss,
@@ -269,7 +272,7 @@ class NodeLinks {
 }  // namespace
 
 void check_gpu_links(pb::Report& report, std::span<const Card> cards, const Peers& peers) {
-  if (!has_test(report.run().tests(), p2p_test)) return;
+  if (!has_kind(report.run().tests(), TestKind::gpu_link)) return;
   const LinkNorms norms(cards);
   for (pb::Node& node : *report.mutable_nodes()) {
     NodeLinks(cards.first(node.gpus_size()), node, norms).check(peers);

@@ -40,7 +40,9 @@ void check_answers(const Card& card, const Peers& peers) {
     // A damaged copy may be the other card's fault, and has a rule of its own.
     if (!is_wrong(result) || !result.copies().empty()) continue;
     const bool kernel_in_doubt = result.unproven() && peers.kernel(card, result).partly_right == 0;
-    Wrong& wrong = kernel_in_doubt ? doubted : result.test() == "memory_pattern" ? patterns : answers;
+    Wrong& wrong = kernel_in_doubt                                            ? doubted
+                   : has_trait(result.test(), &TestInfo::checks_memory_cells) ? patterns
+                                                                              : answers;
     if (wrong.first == nullptr) wrong.first = &result;
     wrong.tests.push_back(result.test());
   }

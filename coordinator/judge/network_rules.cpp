@@ -19,7 +19,7 @@ constexpr const char* add_nodes =
 
 pb::Finding network_finding(pb::Code code, pb::Verdict severity, const std::string& message,
                             const std::string& action) {
-  return make_finding(code, severity, message, action, {std::string(network_test)});
+  return make_finding(code, severity, message, action, {test_of_kind(TestKind::exchange)});
 }
 
 template <typename Numbers>
@@ -208,7 +208,7 @@ void show_figures(const Station& station, const StationGroup& group, pb::Network
 void check_network(pb::Report& report, const Standards& standards) {
   const pb::Run& run = report.run();
   // One node has nobody to meet, as one card has in p2p.
-  if (!tests_network(run.tests()) || !run.imported_from().empty() ||
+  if (!has_kind(run.tests(), TestKind::exchange) || !run.imported_from().empty() ||
       (report.nodes_size() == 1 && tests_cards(run.tests()))) {
     return;
   }

@@ -152,7 +152,8 @@ bool Peers::any_finished(const Card& card, const std::string& test) const {
 const Settings& Peers::settings(const Card& card) const { return settings_.at(model_of(card)); }
 
 unsigned Peers::expected_link_width(const Card& card) const {
-  if (const auto designed = static_cast<unsigned>(card.standard.test("h2d").limits.pcie_width);
+  if (const auto designed =
+          static_cast<unsigned>(card.standard.test(test_of_kind(TestKind::host_link)).limits.pcie_width);
       designed > 0) {
     return std::max(designed, link_width(card.gpu));
   }

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "catalog/tests.h"
 #include "common/input.h"
-#include "common/test_catalog.h"
 #include "common/toml_section.h"
 #include "coordinator/words.h"
 

@@ -32,7 +32,7 @@ pb::Finding& add_port_fault(pb::Node& node, pb::Verdict severity, const std::str
   return *node.add_findings() =
              make_finding(pb::SLOW_NETWORK, severity, message,
                           "Reseat or replace that port's cable and transceiver, and check the switch's port.",
-                          {std::string(network_test)});
+                          {test_of_kind(TestKind::exchange)});
 }
 
 double ports_up(const pb::Node& node) {

@@ -27,7 +27,7 @@ void check_link_width(const Card& card, const Peers& peers) {
   const unsigned width = link_width(card.gpu);
   const auto over_pcie = [&](const pb::Result& result) { return link_peak(card, result, peers).has_value(); };
   if (width >= card.gpu.max_pcie_width() || width < peers.expected_link_width(card) ||
-      card.standard.test("h2d").limits.pcie_width > 0 ||
+      card.standard.test(test_of_kind(TestKind::host_link)).limits.pcie_width > 0 ||
       find_finding(card.gpu, pb::SLOW_HOST_LINK) != nullptr || width == 0 ||
       std::ranges::none_of(card.gpu.results(), over_pcie)) {
     return;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/link.h"
+#include "catalog/pcie.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -77,7 +77,7 @@ std::optional<Expectation> by_own_clock(const Card& card, const pb::Result& resu
   const TestStandard& test = card.test(result);
   const Limits& limits = test.limits;
   if (!result.has_clock_mhz() || !card.gpu.has_max_clock_mhz() || !result.telemetry().has_power_cap_share() ||
-      limits.healthy_share == 0 || !test.is(TestKind::pipe) || test.info->pipe.starts_with("tensor")) {
+      limits.healthy_share == 0 || !test.is(TestKind::pipe) || test.info->on_tensor_cores) {
     return std::nullopt;
   }
   const peaks::Peak* peak = card.rated(result);

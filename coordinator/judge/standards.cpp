@@ -1,6 +1,6 @@
 #include "coordinator/judge/standards.h"
 
-#include "common/device.h"
+#include "catalog/device.h"
 
 namespace fleetpeak::coordinator {
 
@@ -27,8 +27,7 @@ const TestStandard& CardStandard::test(const std::string& name) const {
 
 bool CardStandard::lacks(const std::string& name) const {
   const TestInfo* info = test(name).info;
-  // A soak falls back to a scalar pipe.
-  return rating_.listed && info != nullptr && name != "sustained" && rating_.lacks.contains(info->pipe);
+  return rating_.listed && info != nullptr && !info->is_soak && rating_.lacks.contains(info->pipe);
 }
 
 const CardStandard& Standards::of(const pb::Gpu& gpu) const {

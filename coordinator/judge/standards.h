@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "common/test_catalog.h"
+#include "catalog/tests.h"
 #include "coordinator/judge/policy.h"
 #include "proto/messages.h"
 

@@ -6,8 +6,8 @@
 
 #include "common/hostlist.h"
 #include "coordinator/judge/card.h"
-#include "coordinator/judge/standing.h"
 #include "coordinator/report/terminal.h"
+#include "coordinator/view/entries.h"
 #include "coordinator/words.h"
 
 namespace fleetpeak::coordinator {
@@ -65,7 +65,7 @@ std::string places_of(const pb::Run& run, const std::vector<Item>& items) {
   return (cards == items.size() ? counted(cards, "GPU") + " on " : "") + compress_hostlist(hosts);
 }
 
-std::string standing_text(const pb::Finding& failure, bool of_card) {
+std::string open_since_text(const pb::Finding& failure, bool of_card) {
   std::vector<std::string> tests;
   for (const pb::Test& test : failure.must_pass()) {
     // Any suite runs a test for as long as `quick` does.
@@ -124,7 +124,7 @@ void write_attention(Page& page, const pb::Report& report, bool all) {
       page.paragraph(finding.message(), Page::label_width);
       page.paragraph(finding.action(), Page::label_width);
       if (!finding.since().empty())
-        page.paragraph(standing_text(finding, entry.front().gpu != nullptr), Page::label_width);
+        page.paragraph(open_since_text(finding, entry.front().gpu != nullptr), Page::label_width);
     }
     if (rest.empty()) continue;
     page.gap();

@@ -99,8 +99,8 @@ void compare_nodes(const pb::Report& before, const pb::Report& after, const Stan
       const double then = link_figures(match.mapped()->network()).gb_per_s();
       const double speed = link_figures(now.network()).gb_per_s();
       if (then > 0 && speed > 0 &&
-          std::abs(speed / then - 1) >= standards.limits(now, std::string(network_test)).warn) {
-        node.mutable_network()->set_test(std::string(network_test));
+          std::abs(speed / then - 1) >= standards.limits(now, test_of_kind(TestKind::exchange)).warn) {
+        node.mutable_network()->set_test(test_of_kind(TestKind::exchange));
         node.mutable_network()->set_unit("GB/s");
         set_values(*node.mutable_network(), then, speed);
       }

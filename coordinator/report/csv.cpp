@@ -23,7 +23,7 @@ std::string codes_cell(const pb::Node& node, const pb::Gpu& gpu) {
 }
 
 std::string network_cells(const pb::Run& run, const pb::Network& network) {
-  if (!tests_network(run.tests())) return "";
+  if (!has_kind(run.tests(), TestKind::exchange)) return "";
   const bool measured = network.has_send_gb_per_s();
   return fmt::format(",{},{},{}", number_cell(measured, network.send_gb_per_s()),
                      number_cell(measured, network.receive_gb_per_s()),
@@ -80,7 +80,8 @@ std::string csv_text(const std::string& text) {
 void write_csv(std::ostream& out, const pb::Report& report) {
   out << "host,gpu,model,test,value,unit,clock_mhz,power_w,temp_c,peak,ops_per_clock_per_sm,verified,uuid,"
          "verdict,findings,simulated"
-      << (tests_network(report.run().tests()) ? ",send_gb_per_s,receive_gb_per_s,latency_us\n" : "\n");
+      << (has_kind(report.run().tests(), TestKind::exchange) ? ",send_gb_per_s,receive_gb_per_s,latency_us\n"
+                                                             : "\n");
   for (const pb::Node& node : report.nodes()) {
     for (const pb::Gpu& gpu : node.gpus()) write_card(out, report.run(), node, gpu);
     if (node.gpus().empty()) write_card(out, report.run(), node, {});

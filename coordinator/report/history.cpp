@@ -130,7 +130,7 @@ void write_history_csv(std::ostream& out, const pb::History& history) {
     const double speed = link_figures(visit.network()).gb_per_s();
     out << fmt::format("{},{},{},,,,,{},{},{},{},GB/s\n", csv_text(visit.run()), csv_text(visit.started()),
                        csv_text(visit.host()), stored_verdict(visit.verdict()), visit.simulated(),
-                       network_test, speed > 0 ? fmt::format("{:.7g}", speed) : "");
+                       test_of_kind(TestKind::exchange), speed > 0 ? fmt::format("{:.7g}", speed) : "");
   }
   for (const pb::CardHistory& card : history.cards()) {
     for (const pb::CardHistory::Entry& entry : card.entries()) {

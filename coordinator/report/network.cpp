@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
+#include "catalog/tests.h"
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "common/statistics.h"
-#include "common/test_catalog.h"
 #include "coordinator/report/terminal.h"
 #include "coordinator/words.h"
 
@@ -79,7 +79,7 @@ void write_network(Page& page, const pb::Report& report) {
 std::vector<std::string> network_limits(const pb::Report& report) {
   const std::vector<const pb::Node*> nodes = measured_nodes(report);
   if (nodes.empty()) {
-    if (report.nodes_size() > 1 || !tests_network(report.run().tests())) return {};
+    if (report.nodes_size() > 1 || !has_kind(report.run().tests(), TestKind::exchange)) return {};
     return {"network: there is no second node."};
   }
   std::map<std::vector<std::string>, std::vector<std::string>> hosts_by_idle_ports;

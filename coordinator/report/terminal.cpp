@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
+#include "catalog/tests.h"
 #include "common/input.h"
-#include "common/test_catalog.h"
 #include "coordinator/words.h"
 
 namespace fleetpeak::coordinator {

@@ -26,11 +26,11 @@ Json kernel_json(const Roofs& roofs, const Kernel& kernel) {
   return json;
 }
 
-Json sweep_json(const Sweep& sweep) {
+Json curve_json(const Curve& curve) {
   Json points = Json::array();
-  for (const auto& [ops_per_byte, value] : sweep.points)
+  for (const auto& [ops_per_byte, value] : curve.points)
     points.push_back({{"ops_per_byte", ops_per_byte}, {"value", value}});
-  return {{"points", points}, {"unit", unit_of(sweep.dtype)}, {"lower_bound", sweep.lower_bound}};
+  return {{"points", points}, {"unit", unit_of(curve.dtype)}, {"lower_bound", curve.lower_bound}};
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ void write_json(std::ostream& out, const Roofs& roofs, const std::vector<Kernel>
                                  {"unconfirmed", roof.unconfirmed}};
   }
   json["sweeps"] = Json::object();
-  for (const Sweep& sweep : roofs.sweeps) json["sweeps"][sweep.dtype] = sweep_json(sweep);
+  for (const Curve& curve : roofs.curves) json["sweeps"][curve.dtype] = curve_json(curve);
   json["kernels"] = Json::array();
   for (const Kernel& kernel : kernels) json["kernels"].push_back(kernel_json(roofs, kernel));
   json["notes"] = notes_on(roofs, kernels);

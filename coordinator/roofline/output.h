@@ -13,7 +13,7 @@ void write_json(std::ostream& out, const Roofs& roofs, const std::vector<Kernel>
 void write_svg(std::ostream& out, const Roofs& roofs, const std::vector<Kernel>& kernels);
 
 /// "reaches 0.5 TOP/s at 1.00 op/B: bound by memory, at 97% of its roof".
-std::string standing_of(const Roofs& roofs, const Kernel& kernel);
+std::string placement_text(const Roofs& roofs, const Kernel& kernel);
 /// As text, and at most so many characters long. The middle goes, since templates' names differ at the end.
 std::string shortened(const std::string& name, std::size_t characters);
 

@@ -46,10 +46,10 @@ std::vector<std::string> notes_on(const Roofs& roofs, const std::vector<Kernel>&
       notes.push_back(fmt::format(
           "{0} is the roof of the CUDA cores; for a kernel on tensor cores, give tensor_{0}.", dtype));
   }
-  for (const Sweep& sweep : roofs.sweeps) {
-    if (sweep.lower_bound)
+  for (const Curve& curve : roofs.curves) {
+    if (curve.lower_bound)
       notes.push_back(fmt::format("The {} sweep is portable code, which stays below the roof on this chip.",
-                                  sweep.dtype));
+                                  curve.dtype));
   }
   return notes;
 }

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "catalog/tests.h"
 #include "common/input.h"
 #include "common/statistics.h"
-#include "common/test_catalog.h"
 #include "coordinator/words.h"
 
 namespace fleetpeak::coordinator::roofline {
@@ -63,7 +63,7 @@ double median_value(const std::vector<const pb::Result*>& readings) {
   return values.empty() ? 0 : median(values);
 }
 
-Sweep median_sweep(const std::string& dtype, const std::vector<const pb::Result*>& readings) {
+Curve median_curve(const std::string& dtype, const std::vector<const pb::Result*>& readings) {
   std::map<double, std::vector<double>> samples;
   for (const pb::Result* result : readings) {
     for (const pb::SweepPoint& point : result->points()) {
@@ -72,17 +72,19 @@ Sweep median_sweep(const std::string& dtype, const std::vector<const pb::Result*
         samples[point.ops_per_byte()].push_back(point.value());
     }
   }
-  Sweep sweep{.dtype = dtype, .lower_bound = std::ranges::any_of(readings, &pb::Result::lower_bound)};
-  for (const auto& [ops_per_byte, values] : samples) sweep.points[ops_per_byte] = median(values);
-  return sweep;
+  Curve curve{.dtype = dtype, .lower_bound = std::ranges::any_of(readings, &pb::Result::lower_bound)};
+  for (const auto& [ops_per_byte, values] : samples) curve.points[ops_per_byte] = median(values);
+  return curve;
 }
 
 }  // namespace
 
 const std::vector<std::string>& dtypes() {
   static const std::vector<std::string> names = [] {
-    std::vector<std::string> all = peaks::compute_pipes();
-    all.insert(all.end(), {"int64", "int8_scalar"});
+    std::vector<std::string> all;
+    for (const TestInfo& test : known_tests()) {
+      if (test.is_roof && !test.is_memory_roof()) all.push_back(test.name);
+    }
     return all;
   }();
   return names;
@@ -119,15 +121,18 @@ Roofs measured_roofs(const pb::Report& report, const CardChoice& choice) {
               .run = report.run().id(),
               .simulated = report.run().simulated(),
               .cards = cards.size()};
-  // A roof is what no kernel gets above, so it is the best of the three.
-  for (const char* test : {"dram_read", "dram_write", "dram_copy"})
-    roofs.dram_gb_per_s = std::max(roofs.dram_gb_per_s, median_value(valid_readings(cards, test)));
-  for (const std::string& dtype : dtypes()) {
-    if (const auto readings = valid_readings(cards, dtype); !readings.empty())
+  for (const TestInfo& test : known_tests()) {
+    const auto readings = valid_readings(cards, test.name);
+    if (test.is_memory_roof()) {
+      // A roof is what no kernel gets above, so it is the best of them.
+      roofs.dram_gb_per_s = std::max(roofs.dram_gb_per_s, median_value(readings));
+    } else if (test.is_roof && !readings.empty()) {
       roofs.compute.push_back(
-          {dtype, median_value(readings), std::ranges::any_of(readings, &pb::Result::lower_bound)});
-    if (Sweep sweep = median_sweep(dtype, valid_readings(cards, "sweep_" + dtype)); !sweep.points.empty())
-      roofs.sweeps.push_back(std::move(sweep));
+          {test.name, median_value(readings), std::ranges::any_of(readings, &pb::Result::lower_bound)});
+    } else if (Curve curve = median_curve(test.pipe, readings);
+               test.traces_roofline && !curve.points.empty()) {
+      roofs.curves.push_back(std::move(curve));
+    }
   }
   if (const std::size_t failed = std::ranges::count(cards, pb::FAIL, &pb::Gpu::verdict); failed > 0) {
     roofs.notes.push_back(fmt::format("{} of {} failed in this run, so a healthy card's roofs may be higher.",

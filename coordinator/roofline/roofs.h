@@ -20,7 +20,7 @@ struct Roof {
 };
 
 /// A measured curve: the rate at each number of operations a byte.
-struct Sweep {
+struct Curve {
   std::string dtype;
   std::map<double, double> points;
   /// Portable code, which may stay below the pipe's roof.
@@ -37,7 +37,7 @@ struct Roofs {
   /// 0 where it is not known.
   double dram_gb_per_s = 0;
   std::vector<Roof> compute;
-  std::vector<Sweep> sweeps;
+  std::vector<Curve> curves;
   std::vector<std::string> notes;
 
   /// The operations a byte from which memory no longer holds this pipe back.

@@ -90,7 +90,7 @@ struct Canvas {
   std::ostream& out;
   Axis x;
   Axis y;
-  /// The dtypes that have a kernel or a sweep; all, where none has.
+  /// The dtypes that have a kernel or a curve; all, where none has.
   std::vector<std::string> coloured;
 };
 
@@ -109,9 +109,9 @@ Canvas canvas_for(std::ostream& out, const Roofs& roofs, const std::vector<Kerne
     used.insert(kernel.roof.dtype);
     if (has_a_place(kernel)) include(kernel.ops / kernel.bytes, place(roofs, kernel).value);
   }
-  for (const Sweep& sweep : roofs.sweeps) {
-    used.insert(sweep.dtype);
-    for (const auto& [ops_per_byte, value] : sweep.points) include(ops_per_byte, value);
+  for (const Curve& curve : roofs.curves) {
+    used.insert(curve.dtype);
+    for (const auto& [ops_per_byte, value] : curve.points) include(ops_per_byte, value);
   }
   std::vector<std::string> coloured;
   for (const Roof& roof : roofs.compute) {
@@ -178,20 +178,20 @@ void draw_compute_roofs(const Canvas& canvas, const Roofs& roofs) {
   }
 }
 
-void draw_sweep(const Canvas& canvas, const Sweep& sweep) {
-  const char* colour = canvas.colour_of(sweep.dtype);
+void draw_curve(const Canvas& canvas, const Curve& curve) {
+  const char* colour = canvas.colour_of(curve.dtype);
   std::string path;
-  for (const auto& [ops_per_byte, value] : sweep.points)
+  for (const auto& [ops_per_byte, value] : curve.points)
     path += fmt::format("{:.1f},{:.1f} ", canvas.x(ops_per_byte), canvas.y(value));
   canvas.out << fmt::format(R"(<polyline points="{}" fill="none" stroke="{}"/>)", path, colour) << '\n';
-  for (const auto& [ops_per_byte, value] : sweep.points)
+  for (const auto& [ops_per_byte, value] : curve.points)
     canvas.dot(canvas.x(ops_per_byte), canvas.y(value), 3, "white", colour,
-               figure(value, unit_of(sweep.dtype)));
+               figure(value, unit_of(curve.dtype)));
 }
 
 std::string caption_of(const Roofs& roofs, const Kernel& kernel) {
   return fmt::format("{} ({}) {}{}", shortened(kernel.name, 50), kernel.roof.dtype,
-                     standing_of(roofs, kernel), has_a_place(kernel) ? "" : "; off these axes");
+                     placement_text(roofs, kernel), has_a_place(kernel) ? "" : "; off these axes");
 }
 
 void draw_kernel(const Canvas& canvas, const Roofs& roofs, const Kernel& kernel, std::size_t number) {
@@ -217,10 +217,10 @@ void write_svg(std::ostream& out, const Roofs& roofs, const std::vector<Kernel>&
                         canvas.colour_of(kernels[i].roof.dtype));
   if (kernels.size() > most_in_legend)
     legend.emplace_back(fmt::format("and {} more, as small dots", kernels.size() - most_in_legend), "#222");
-  for (const Sweep& sweep : roofs.sweeps) {
+  for (const Curve& curve : roofs.curves) {
     legend.emplace_back(fmt::format("○ {} sweep of {}{}", roofs.simulated ? "simulated" : "measured",
-                                    sweep.dtype, sweep.lower_bound ? ", by portable code" : ""),
-                        canvas.colour_of(sweep.dtype));
+                                    curve.dtype, curve.lower_bound ? ", by portable code" : ""),
+                        canvas.colour_of(curve.dtype));
   }
 
   double y = plot_bottom + 50;
@@ -232,7 +232,7 @@ void write_svg(std::ostream& out, const Roofs& roofs, const std::vector<Kernel>&
   draw_axes(canvas);
   draw_compute_roofs(canvas, roofs);
   draw_memory_roof(canvas, roofs);
-  for (const Sweep& sweep : roofs.sweeps) draw_sweep(canvas, sweep);
+  for (const Curve& curve : roofs.curves) draw_curve(canvas, curve);
   for (std::size_t number = kernels.size(); number > 0; --number) {
     if (has_a_place(kernels[number - 1])) draw_kernel(canvas, roofs, kernels[number - 1], number);
   }

@@ -19,10 +19,10 @@ void write_roofs(Page& page, const Roofs& roofs) {
   page.table(rows, "lrlrl");
 }
 
-void write_sweep(Page& page, const Roofs& roofs, const Sweep& sweep) {
-  page.heading(fmt::format("{} sweep of {}", roofs.simulated ? "Simulated" : "Measured", sweep.dtype));
-  std::vector<Row> rows = {{"op/B", unit_of(sweep.dtype), "GB/s"}};
-  for (const auto& [ops_per_byte, value] : sweep.points)
+void write_curve(Page& page, const Roofs& roofs, const Curve& curve) {
+  page.heading(fmt::format("{} sweep of {}", roofs.simulated ? "Simulated" : "Measured", curve.dtype));
+  std::vector<Row> rows = {{"op/B", unit_of(curve.dtype), "GB/s"}};
+  for (const auto& [ops_per_byte, value] : curve.points)
     rows.push_back({fmt::format("{:g}", ops_per_byte), figure(value), figure(value * 1e3 / ops_per_byte)});
   page.table(rows, "rrr");
 }
@@ -30,7 +30,7 @@ void write_sweep(Page& page, const Roofs& roofs, const Sweep& sweep) {
 void write_one_kernel(Page& page, const Roofs& roofs, const Kernel& kernel) {
   const Placement placed = place(roofs, kernel);
   const std::string& unit = unit_of(kernel.roof.dtype);
-  std::string text = fmt::format("{} {}", kernel.name, standing_of(roofs, kernel));
+  std::string text = fmt::format("{} {}", kernel.name, placement_text(roofs, kernel));
   text += fmt::format(" of {}.",
                       kernel.ops > 0 ? figure(placed.attainable, unit) : figure(roofs.dram_gb_per_s, "GB/s"));
   if (placed.share_of_roof < 0.95)
@@ -69,7 +69,7 @@ std::string shortened(const std::string& name, std::size_t characters) {
   return text.substr(0, starts[characters - tail - 1]) + "…" + text.substr(starts[starts.size() - tail]);
 }
 
-std::string standing_of(const Roofs& roofs, const Kernel& kernel) {
+std::string placement_text(const Roofs& roofs, const Kernel& kernel) {
   const Placement placed = place(roofs, kernel);
   return fmt::format(
       "reaches {}{}: bound by {}, at {} of its roof",
@@ -81,7 +81,7 @@ std::string standing_of(const Roofs& roofs, const Kernel& kernel) {
 void write_text(Page& page, const Roofs& roofs, const std::vector<Kernel>& kernels) {
   page.paragraph("Roofs of " + title_of(roofs));
   write_roofs(page, roofs);
-  for (const Sweep& sweep : roofs.sweeps) write_sweep(page, roofs, sweep);
+  for (const Curve& curve : roofs.curves) write_curve(page, roofs, curve);
   if (kernels.size() == 1) write_one_kernel(page, roofs, kernels.front());
   if (kernels.size() > 1) write_kernels(page, roofs, kernels);
   const std::vector<std::string> notes = notes_on(roofs, kernels);

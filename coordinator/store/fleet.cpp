@@ -1,4 +1,4 @@
-// The store's part in the standing coordinator: the fleet view, peers from other runs, and retention.
+// The store's part in the fleet coordinator: the fleet view, peers from other runs, and retention.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,8 +7,8 @@
 
 #include "common/input.h"
 #include "coordinator/judge/judge.h"
-#include "coordinator/judge/standing.h"
 #include "coordinator/store/store.h"
+#include "coordinator/view/entries.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -107,7 +107,7 @@ void Store::enter_in_fleet(const pb::Report& report, double reported_at) {
   for (const pb::Node& judged : report.nodes()) {
     const std::optional<pb::Node> before = fleet_node({run.simulated(), judged.host()});
     const bool late = before && before->reported_at() > reported_at;
-    pb::Node node = node_standing(before, run, judged, reported_at);
+    pb::Node node = node_entry(before, run, judged, reported_at);
     node.clear_gpus();
     std::map<std::string, pb::Gpu> cards;
     for (const pb::Gpu& card : before ? before->gpus() : node.gpus()) {
@@ -120,7 +120,7 @@ void Store::enter_in_fleet(const pb::Report& report, double reported_at) {
       const auto earlier = only_record<pb::Gpu>(known.with(run.simulated(), gpu.uuid()));
       const std::string former_host = earlier ? known.text(1) : "";
       if (former_host != judged.host() && !former_host.empty()) former_hosts.insert(former_host);
-      pb::Gpu card = card_standing(earlier, run, gpu, reported_at);
+      pb::Gpu card = card_entry(earlier, run, gpu, reported_at);
       if (former_host != judged.host() && (late || card.run() != run.id())) {
         // It has been seen elsewhere since, or has left, and stays where it is.
         database_.run(

@@ -47,7 +47,7 @@ constexpr std::array steps{R"sql(
     kernel_version INTEGER NOT NULL, run INTEGER NOT NULL,
     PRIMARY KEY (simulated, cc, test, kernel, kernel_version)) WITHOUT ROWID;
 
-  -- A standing coordinator's view of the fleet. A card that has left its node has no host.
+  -- A fleet coordinator's view of the fleet. A card that has left its node has no host.
   CREATE TABLE fleet_nodes (
     simulated INTEGER NOT NULL, host TEXT NOT NULL, verdict INTEGER NOT NULL, announced INTEGER NOT NULL DEFAULT 0,
     changes INTEGER NOT NULL DEFAULT 1, handled INTEGER NOT NULL DEFAULT 0, record BLOB NOT NULL,

@@ -86,8 +86,9 @@ std::optional<double> free_clock_mhz(const std::vector<Witness>& cards) {
   for (const auto& [node, gpu] : cards) {
     for (const pb::Result& result : gpu->results()) {
       const pb::Telemetry& flags = result.telemetry();
-      // Under tensor load the clock follows the power draw on any card.
-      if (result.has_ops_per_clock_per_sm() && !result.test().starts_with("tensor") &&
+      const bool tensor_pipe =
+          is_kind(result.test(), TestKind::pipe) && has_trait(result.test(), &TestInfo::on_tensor_cores);
+      if (result.has_ops_per_clock_per_sm() && !tensor_pipe &&
           flags.power_cap_share() + flags.thermal_share() + flags.power_brake_share() == 0 &&
           result.clock_mhz() > free_clock_share * gpu->max_clock_mhz()) {
         clocks.push_back(result.clock_mhz());

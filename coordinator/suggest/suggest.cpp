@@ -8,7 +8,7 @@
 #include <iomanip>
 #include <sstream>
 
-#include "common/device.h"
+#include "catalog/device.h"
 #include "common/input.h"
 #include "common/statistics.h"
 #include "coordinator/suggest/evidence.h"
@@ -73,9 +73,12 @@ std::string memory_toml(const std::vector<Witness>& cards, const CardStandard& s
   const double peak = 2 * gpu.memory_clock_mhz() * gpu.memory_bus_bits() / 8e3;
   double best = 0;
   for (const pb::Result& result : gpu.results()) {
-    if (result.test().starts_with("dram_")) best = std::max(best, result.value());
+    const TestInfo* test = find_test(result.test());
+    if (test != nullptr && test->is_memory_roof()) best = std::max(best, result.value());
   }
-  if (best == 0 || best > peak || best < peak * standard.test("dram_read").limits.healthy_share) return "";
+  if (best == 0 || best > peak ||
+      best < peak * standard.test(test_of_kind(TestKind::memory)).limits.healthy_share)
+    return "";
   return fmt::format(
       "memory_clock_mhz = {:.7g}\nmemory_bus_bits = {}  # these two give {} GB/s; {} was measured\n",
       gpu.memory_clock_mhz(), gpu.memory_bus_bits(), figure(peak), figure(best));

@@ -3,7 +3,7 @@
 #include <random>
 #include <set>
 
-#include "tests/cli/standing.h"
+#include "tests/cli/fleet_coordinator.h"
 
 namespace fleetpeak::testing {
 namespace {
@@ -21,7 +21,7 @@ std::string node_message(const Json& report, int node) {
   return report["nodes"][node]["findings"][0]["message"];
 }
 
-class SimulatedNetwork : public Standing {
+class SimulatedNetwork : public WithCoordinator {
  protected:
   Json meet(const std::string& fleet, const std::string& flags = "") {
     return simulate(fleet, "--only network " + flags).json();

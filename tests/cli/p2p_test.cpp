@@ -1,10 +1,10 @@
 // The test `p2p`, on simulated cards.
-#include "tests/cli/standing.h"
+#include "tests/cli/fleet_coordinator.h"
 
 namespace fleetpeak::testing {
 namespace {
 
-class PeerCopies : public Standing {
+class PeerCopies : public WithCoordinator {
  protected:
   Json copy(const std::string& fleet, const std::string& flags = "", const std::string& launcher = "") {
     return simulate(fleet, "--only p2p --db :memory: " + flags, launcher).json();

@@ -1,6 +1,6 @@
 #include <fleetpeak/peaks.hpp>
 
-#include "kernels/catalog.h"
+#include "kernels/catalog/catalog.h"
 #include "tests/cli/reports.h"
 
 namespace fleetpeak::testing {

@@ -9,20 +9,20 @@
 
 #include "common/input.h"
 #include "common/rpc.h"
-#include "coordinator/service/recorder.h"
-#include "coordinator/service/server.h"
-#include "coordinator/standing/remote.h"
+#include "coordinator/client/fleet_client.h"
+#include "coordinator/job/database_destination.h"
+#include "coordinator/job/server.h"
 #include "proto/coordinator.grpc.pb.h"
-#include "tests/cli/standing.h"
+#include "tests/cli/fleet_coordinator.h"
 
 namespace fleetpeak::testing {
 namespace {
 
 using coordinator::Address;
-using coordinator::Remote;
+using coordinator::FleetClient;
 using ::testing::ThrowsMessage;
 
-constexpr Remote::Patience patient{20, 20};
+constexpr FleetClient::Patience patient{20, 20};
 
 pb::Delivery delivery_of(const std::string& id, int cards = 1) {
   pb::Delivery delivery;
@@ -41,9 +41,9 @@ pb::Delivery delivery_of(const std::string& id, int cards = 1) {
   return delivery;
 }
 
-class Guarded : public Standing {
+class Guarded : public WithCoordinator {
  protected:
-  Remote remote() const { return {Address::parse(address, ""), {}}; }
+  FleetClient remote() const { return {Address::parse(address, ""), {}}; }
   void make_certificates() {
     ASSERT_EQ(run("for name in head client; do openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 "
                   "-nodes -subj /CN=$name "
@@ -213,14 +213,14 @@ TEST_F(Guarded, KilledFiftyTimesItLosesNothingAcknowledgedAndCountsNothingTwice)
 TEST(EmbeddedCoordinator, AnswersOnlyToItsTokenAndSharesANodesCardsOut) {
   using namespace coordinator;
   const Standards standards(peaks::Table::builtin(), Policy::builtin());
-  Recorder recorder(":memory:", 0, {}, standards);
+  DatabaseDestination database(":memory:", 0, {}, standards);
   const pb::Delivery sample = delivery_of("run", 4);
   SessionSetup setup{.run = sample.run(), .hosts_by_rank = {{"host"}, {"host"}}};
   *setup.plan.mutable_tests() = sample.run().tests();
   setup.plan.set_patience_seconds(100);
-  recorder.begin_run(setup.run);
-  Session session(setup, standards, recorder);
-  const Server server(session, Server::Reach::loopback);
+  database.begin_run(setup.run);
+  Session session(setup, standards, database);
+  const JobServer server(session, JobServer::Reach::loopback);
   const auto stub = pb::Coordinator::NewStub(
       open_channel(fmt::format("127.0.0.1:{}", server.port()), grpc::InsecureChannelCredentials()));
   const auto submit = [&](const std::string& token, pb::Update update, unsigned rank) {

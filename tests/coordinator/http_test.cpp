@@ -2,13 +2,13 @@
 #include <arpa/inet.h>
 #include <unistd.h>
 
-#include "coordinator/service/access.h"
-#include "tests/cli/standing.h"
+#include "coordinator/rpc/access.h"
+#include "tests/cli/fleet_coordinator.h"
 
 namespace fleetpeak::testing {
 namespace {
 
-class Http : public Standing {
+class Http : public WithCoordinator {
  protected:
   ~Http() override { std::ranges::for_each(clients_, close); }
 

@@ -1,7 +1,7 @@
 // A card is followed by its UUID. The simulator ties that to a slot, so these runs are edited on their way to
 // the store.
+#include "coordinator/fleet/fleet_coordinator.h"
 #include "coordinator/import/import.h"
-#include "coordinator/standing/keeper.h"
 #include "tests/cli/reports.h"
 
 namespace fleetpeak::testing {
@@ -16,16 +16,16 @@ class MovedCard : public Program {
       pb::Delivery delivery;
       *delivery.mutable_run() = report.run();
       *delivery.add_updates() = update;
-      keeper.deliver(delivery);
+      coordinator.deliver(delivery);
     });
     pb::JudgeRequest request;
     *request.mutable_run() = report.run();
     request.set_age_seconds(age_seconds);
-    return keeper.judge_run(request).report();
+    return coordinator.judge_run(request).report();
   }
 
   coordinator::Standards standards{peaks::Table::builtin(), coordinator::Policy::builtin()};
-  coordinator::Keeper keeper{{.database = path("runs.db"), .stale_hours = 48}, standards};
+  coordinator::FleetCoordinator coordinator{{.database = path("runs.db"), .stale_hours = 48}, standards};
 };
 
 TEST_F(MovedCard, KeepsItsHistory) {
@@ -40,7 +40,7 @@ TEST_F(MovedCard, KeepsItsHistory) {
 TEST_F(MovedCard, TakesItsFailureAlong) {
   deliver(nodes("a", 2) + fault("a", "wrong_result", "gpu = 0"));
   deliver(nodes("b", 1));
-  const pb::Report view = keeper.fleet_view();
+  const pb::Report view = coordinator.fleet_view();
   EXPECT_EQ(view.nodes(0).verdict(), pb::PASS);
   EXPECT_EQ(view.nodes(1).verdict(), pb::FAIL);
 }
@@ -48,12 +48,12 @@ TEST_F(MovedCard, TakesItsFailureAlong) {
 TEST_F(MovedCard, ARunThatArrivesLateClearsNothingAndAddsOnlyWhatStillStands) {
   deliver(nodes("a", 1) + fault("a", "low_clock"));
   deliver(nodes("a", 1), 100);
-  EXPECT_EQ(keeper.fleet_view().verdict(), pb::FAIL);
+  EXPECT_EQ(coordinator.fleet_view().verdict(), pb::FAIL);
   deliver(nodes("a", 1));
   deliver(nodes("a", 1) + fault("a", "low_clock"), 100);
-  EXPECT_EQ(keeper.fleet_view().verdict(), pb::PASS);
+  EXPECT_EQ(coordinator.fleet_view().verdict(), pb::PASS);
   deliver(nodes("a", 1) + fault("a", "wrong_result"), 100);
-  EXPECT_EQ(keeper.fleet_view().verdict(), pb::FAIL);
+  EXPECT_EQ(coordinator.fleet_view().verdict(), pb::FAIL);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "coordinator/service/pairing.h"
+#include "coordinator/job/pairing.h"
 
 #include <gmock/gmock.h>
 

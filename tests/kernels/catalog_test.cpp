@@ -1,4 +1,4 @@
-#include "kernels/catalog.h"
+#include "kernels/catalog/catalog.h"
 
 #include <gmock/gmock.h>
 

@@ -9,9 +9,9 @@
 #include <fstream>
 #include <map>
 
-#include "kernels/catalog.h"
-#include "kernels/pipe.h"
-#include "kernels/sweep.h"
+#include "kernels/catalog/catalog.h"
+#include "kernels/memory/passes.h"
+#include "kernels/pipes/families.h"
 #include "tests/kernels/expected_code.h"
 
 namespace fleetpeak::kernels::machine_code {
@@ -107,19 +107,19 @@ TEST_F(MachineCode, Tcgen05HasTheDescriptorsOfThePtxManualAndAWaitThatTraps) {
   }
 }
 
-TEST_F(MachineCode, EverySweepMovesTheBytesThatItCounts) {
-  const auto expect_bytes = [&](const std::string& name, const Sweep& sweep, const std::string& opcode) {
+TEST_F(MachineCode, EveryMemoryPassMovesTheBytesThatItCounts) {
+  const auto expect_bytes = [&](const std::string& name, const MemoryPass& pass, const std::string& opcode) {
     const std::vector<Function> functions = named(name);
     EXPECT_FALSE(functions.empty()) << name;
     for (const Function& function : functions) {
-      EXPECT_EQ(std::size_t{16} * count(function, opcode) * sweep.threads, sweep.tile_bytes)
+      EXPECT_EQ(std::size_t{16} * count(function, opcode) * pass.threads, pass.tile_bytes)
           << name << " on sm_" << function.cc;
     }
   };
-  expect_bytes("write_pattern", write_sweep(), "STG.E(.CG)?.128.*");
-  expect_bytes("check_pattern", check_sweep(), "LDG.E(.CG)?.128.*");
-  expect_bytes("copy_words", copy_sweep(), "LDG.E(.CG)?.128.*");
-  expect_bytes("copy_words", copy_sweep(), "STG.E(.CG)?.128.*");
+  expect_bytes("write_pattern", write_pass(), "STG.E(.CG)?.128.*");
+  expect_bytes("check_pattern", check_pass(), "LDG.E(.CG)?.128.*");
+  expect_bytes("copy_words", copy_pass(), "LDG.E(.CG)?.128.*");
+  expect_bytes("copy_words", copy_pass(), "STG.E(.CG)?.128.*");
 }
 
 TEST_F(MachineCode, NothingSpills) {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "kernels/pipe_harness.h"
+#include "kernels/harness/pipe_harness.h"
 #include "tests/kernels/tcgen05_model.h"
 
 namespace fleetpeak::kernels {

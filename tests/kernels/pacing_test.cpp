@@ -1,4 +1,4 @@
-#include "kernels/pacing.h"
+#include "kernels/harness/pacing.h"
 
 #include <gtest/gtest.h>
 

@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "kernels/pipe_tally.h"
-#include "kernels/statistics.h"
-#include "kernels/sweep_tally.h"
-#include "kernels/workload.h"
+#include "common/statistics.h"
+#include "kernels/harness/pipe_tally.h"
+#include "kernels/harness/workload.h"
+#include "kernels/memory/pass_tally.h"
 
 namespace fleetpeak::kernels {
 namespace {
@@ -92,17 +92,17 @@ TEST(PipeTally, OwnTimeIncludesASlowSmButNotAnotherProcess) {
   EXPECT_DOUBLE_EQ(PipeTally(sm_ops).time({healthy, slow, healthy}).value(), 1.5e-3);
 }
 
-TEST(SweepTally, WantsTheSumOfEveryWordAndNoDifference) {
+TEST(PassTally, WantsTheSumOfEveryWordAndNoDifference) {
   constexpr std::uint64_t salt = 77;
-  SweepRecord record{};
+  PassRecord record{};
   const auto checked = [&] {
-    SweepTally tally;
+    PassTally tally;
     tally.check(record, 8000, salt);
     return tally.measurement();
   };
-  EXPECT_FALSE(SweepTally().measurement().verified);
+  EXPECT_FALSE(PassTally().measurement().verified);
   EXPECT_FALSE(checked().verified);
-  EXPECT_EQ(sweep_seconds(record), 0);
+  EXPECT_EQ(pass_seconds(record), 0);
   for (std::uint64_t word = 0; word < 1000; ++word) record.sum += pattern_word(word, salt);
   EXPECT_TRUE(checked().verified);
   record.wrong_words = 3;

@@ -1,4 +1,4 @@
-#include "kernels/sm100_tcgen05.cuh"
+#include "kernels/pipes/sm100_tcgen05.cuh"
 #include "tests/kernels/tcgen05_model.h"
 
 #include <cuda_fp16.h>

@@ -2,7 +2,7 @@
 // so it checks the kernels' descriptors, addresses and barriers, but not our reading of the manual.
 #pragma once
 
-#include "kernels/pipe.h"
+#include "kernels/pipes/families.h"
 
 namespace fleetpeak::kernels::tcgen05 {
 

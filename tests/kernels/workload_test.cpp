@@ -6,8 +6,8 @@
 #include <cstring>
 #include <set>
 
-#include "kernels/scalar_workload.h"
-#include "kernels/tensor_workload.h"
+#include "kernels/pipes/scalar_workload.h"
+#include "kernels/pipes/tensor_workload.h"
 
 namespace fleetpeak::kernels {
 namespace {

@@ -1,4 +1,4 @@
-#include "worker/inventory.h"
+#include "worker/child/inventory.h"
 
 #include <gmock/gmock.h>
 #include <google/protobuf/text_format.h>

@@ -1,4 +1,4 @@
-#include "worker/gpu/sysfs.h"
+#include "worker/node/sysfs.h"
 
 #include <gmock/gmock.h>
 #include <sched.h>

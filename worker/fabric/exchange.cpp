@@ -13,7 +13,7 @@
 #include "common/clock.h"
 #include "common/input.h"
 #include "common/statistics.h"
-#include "kernels/checksum.h"
+#include "kernels/runtime/checksum.h"
 
 namespace fleetpeak::worker {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "worker/environment.h"
+#include "common/environment.h"
 #include "worker/gpu/cuda_errors.h"
 #include "worker/gpu/nvlinks.h"
 #include "worker/gpu/telemetry.h"
@@ -23,16 +23,18 @@ class LinkedCard : public Card {
     if (variable("FLEETPEAK_FLIP_BIT_ON_SM")) request.flip_bit_on_sm = 0;
     Sampler sampler(address_.uuid());
     const NvLinkWatch links(address_.uuid());
+    const kernels::Kernel kernel = kernels::find_kernel(asked.test, kernels::future_cc).value();
+    const auto measure = std::get<kernels::PairRunner*>(kernel.runner);
     Reading reading;
     try {
       for (int peer = 0; peer < neighbours_.size(); ++peer) {
         if (peer == own && !copies_to_itself()) continue;
-        add_copies(reading, neighbours_[peer].pci_bus_id(), kernels::measure_peer_copies(own, peer, request));
+        add_copies(reading, neighbours_[peer].pci_bus_id(), measure(own, peer, request));
       }
     } catch (const kernels::CudaError& error) {
       throw CardError(cause_of(error, true), explain(error));
     }
-    reading.measurement.kernel = kernels::find_kernel(asked.test, kernels::future_cc).value();
+    reading.measurement.kernel = kernel;
     reading.telemetry = sampler.take();
     reading.nvlinks = links.take();
     return reading;

@@ -7,7 +7,7 @@
 #include "kernels/device.h"
 #include "worker/gpu/cuda_errors.h"
 #include "worker/gpu/nvml.h"
-#include "worker/gpu/sysfs.h"
+#include "worker/node/sysfs.h"
 
 namespace fleetpeak::worker {
 namespace {

@@ -8,12 +8,12 @@
 #include <future>
 #include <thread>
 
+#include "catalog/tests.h"
 #include "common/clock.h"
-#include "common/test_catalog.h"
-#include "worker/environment.h"
+#include "common/environment.h"
 #include "worker/gpu/cuda_errors.h"
-#include "worker/gpu/sysfs.h"
 #include "worker/gpu/telemetry.h"
+#include "worker/node/sysfs.h"
 
 namespace fleetpeak::worker {
 namespace {

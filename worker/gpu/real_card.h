@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/card.h"
+#include "worker/card/card.h"
 
 namespace fleetpeak::worker {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <fleetpeak/peaks.hpp>
 
+#include "catalog/tests.h"
 #include "common/hostlist.h"
 #include "common/input.h"
-#include "common/test_catalog.h"
 #include "common/toml_section.h"
 
 namespace fleetpeak::worker {

@@ -8,14 +8,25 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "common/link.h"
-#include "common/test_catalog.h"
-#include "kernels/endurance/soak_plan.h"
+#include "catalog/pcie.h"
+#include "catalog/tests.h"
+#include "kernels/catalog/catalog.h"
+#include "kernels/soak/soak_plan.h"
+#include "worker/simulator/card_tests.h"
 #include "worker/simulator/healthy.h"
 #include "worker/simulator/simulated_copies.h"
 
 namespace fleetpeak::worker {
 namespace {
+
+const SimulatedTest& simulation_of(const std::string& test) {
+  const SimulatedTest* simulated = find_simulated_test(test);
+  if (simulated == nullptr) throw std::logic_error(test + " has no simulation");
+  return *simulated;
+}
+
+/// The work of a test that does not compute.
+const SimulatedTest no_load;
 
 class SimulatedCard : public Card {
  public:
@@ -27,14 +38,15 @@ class SimulatedCard : public Card {
 
   std::optional<Reading> run(const kernels::Request& request) override {
     test_ = request.test;
-    if (test_ == "sustained") return soak(request);
     const TestInfo& test = *find_test(test_);
+    const SimulatedTest& simulated = simulation_of(test_);
+    if (test.is_soak) return soak(request);
     const std::optional<kernels::KernelInfo> kernel = kernels::find_kernel(test_, slot_.kind.cc);
     const bool computes = test.kind == TestKind::pipe || test.kind == TestKind::application;
-    Load load = computes ? load_of(test) : Load{};
+    SimulatedTest load = computes ? simulated : no_load;
     // Before Volta, integer work has no pipe to itself, and is a long sequence of other instructions.
     if (computes && test.pipe.empty() && !slot_.kind.pipes.contains(load.pipe))
-      load = {"fp32", load.share / 4};
+      load = {.reaches = load.reaches / 4, .pipe = "fp32"};
     if (!kernel || (computes && !slot_.kind.pipes.contains(load.pipe))) return std::nullopt;
     break_down_if_due();
     if (test.kind == TestKind::gpu_link) {
@@ -46,9 +58,12 @@ class SimulatedCard : public Card {
     Reading reading{.measurement = {.kernel = *kernel, .spread = 0.001, .launches = 7, .verified = true}};
     const double clock_mhz = settle_clock(load, reading.telemetry);
     if (computes) compute(load, request, clock_mhz, reading.measurement);
-    if (test.kind == TestKind::application) apply(load, reading.measurement);
-    if (test.kind == TestKind::memory) move_memory(clock_mhz, reading);
+    if (test.kind == TestKind::memory) move_memory(test, clock_mhz, reading);
     if (test.kind == TestKind::host_link) cross_link(reading);
+    if (test.kind == TestKind::other) reach(simulated.reaches, reading.measurement);
+    if (simulated.shape != nullptr)
+      simulated.shape(reading.measurement, load,
+                      slot_.kind.dram_gb_per_s * share_of_dram("dram_read") / 1000);
     if (test.kind != TestKind::host_link) disturb(reading);
     return reading;
   }
@@ -75,11 +90,12 @@ class SimulatedCard : public Card {
   }
 
   /// `soaked_seconds` is how long a lasting load has been on.
-  double settle_clock(const Load& load, pb::Telemetry& telemetry, std::optional<double> soaked_seconds = {}) {
+  double settle_clock(const SimulatedTest& load, pb::Telemetry& telemetry,
+                      std::optional<double> soaked_seconds = {}) {
     const pb::Gpu& card = slot_.kind.card;
     const auto pipe = slot_.kind.pipes.find(load.pipe);
     const bool computes = pipe != slot_.kind.pipes.end();
-    const bool tensor = load.pipe.starts_with("tensor");
+    const bool tensor = has_trait(load.pipe, &TestInfo::on_tensor_cores);
     const bool small = card.default_power_limit_w() <= small_card_w;
     const bool capped = computes && (small || (tensor && soaked_seconds));
     double mhz = computes ? pipe->second.clock_mhz : card.max_clock_mhz();
@@ -124,7 +140,7 @@ class SimulatedCard : public Card {
     for (const auto& [seconds, load] : kernels::plan_windows(request.seconds, loads.size())) {
       const auto& [test, kernel] = loads[load];
       still_cool_ = seconds <= std::min(0.4 * request.seconds, latest_onset_seconds);
-      const Load work = test == kernels::soak_memory_load ? Load{} : load_of(*find_test(test));
+      const SimulatedTest& work = test == kernels::soak_memory_load ? no_load : simulation_of(test);
       const double mhz = settle_clock(work, reading.window_telemetry.emplace_back(), seconds);
       reading.measurement = {.kernel = kernel, .spread = 0.003, .launches = 6000, .verified = true};
       if (work.pipe.empty()) {
@@ -139,12 +155,14 @@ class SimulatedCard : public Card {
     return reading;
   }
 
-  void compute(const Load& load, const kernels::Request& request, double clock_mhz,
+  void compute(const SimulatedTest& load, const kernels::Request& request, double clock_mhz,
                kernels::Measurement& measured) {
     const int sms = static_cast<int>(slot_.kind.card.sms());
-    const double rate =
-        slot_.kind.pipes.at(load.pipe).ops_per_clock_per_sm * kept(pb::LOW_RATE) * jitter(0.00003) *
-        (measured.kernel.lower_bound && load.pipe.starts_with("tensor") ? portable_tensor_share : load.share);
+    const double rate = slot_.kind.pipes.at(load.pipe).ops_per_clock_per_sm * kept(pb::LOW_RATE) *
+                        jitter(0.00003) *
+                        (measured.kernel.lower_bound && has_trait(load.pipe, &TestInfo::on_tensor_cores)
+                             ? portable_tensor_share
+                             : load.reaches);
     measured.sms.resize(sms);
     for (int sm = 0; sm < sms; ++sm) measured.sms[sm] = {sm, rate * (1 - 0.0001 * (sm % 8))};
     measured.sms[weak_sm()].ops_per_clock *= kept(pb::SLOW_SM);
@@ -159,47 +177,32 @@ class SimulatedCard : public Card {
     }
   }
 
-  void apply(const Load& load, kernels::Measurement& measured) {
-    if (test_.starts_with("gemm")) {
-      // The library's kernels keep no record of the SMs.
-      measured.sms.clear();
-      measured.clock_mhz.reset();
-      measured.digest.reset();
-      measured.wrong_sms.clear();
-    }
-    if (test_ == "int64") measured.remark = fmt::format("emulated, {:.1f} times slower", 1 / load.share);
-    if (load.pipe == "dp4a") measured.remark = fmt::format("dp4a is {:.1f} times faster", 1 / load.share);
-    if (!test_.starts_with("sweep")) return;
-    measured.sms.clear();
-    measured.clock_mhz.reset();
-    measured.digest.reset();
-    const double tb_per_s = slot_.kind.dram_gb_per_s * reached_share("dram_read", slot_.kind.hbm) / 1000;
-    for (int power = -1; power <= 11; ++power) {
-      const double ops_per_byte = std::ldexp(1, power);
-      // A real curve rounds the ridge off.
-      const double value =
-          std::pow(std::pow(ops_per_byte * tb_per_s, -6) + std::pow(measured.value, -6), -1. / 6);
-      measured.points.push_back({ops_per_byte, value});
-    }
-    measured.value = measured.points.back().value;
+  void reach(double figure, kernels::Measurement& measured) {
+    measured.value = figure * jitter(0.003) * kept(pb::SLOW) * kept(pb::REGRESSION);
+    measured.verified = fault(pb::WRONG_RESULT) == nullptr;
+  }
+
+  double share_of_dram(const std::string& test) const {
+    const SimulatedTest& simulated = simulation_of(test);
+    return slot_.kind.hbm || simulated.reaches_with_gddr == 0 ? simulated.reaches
+                                                              : simulated.reaches_with_gddr;
   }
 
   double memory_rate(const std::string& test, double clock_mhz) {
     const double trait = (1 + 0.004 * Dice(slot_.dice.of("memory")).normal()) * jitter(0.003);
-    if (test == "l2_read")
-      return l2_bytes_per_clock_per_sm * slot_.kind.card.sms() * clock_mhz / 1000 * trait;
+    if (const SimulatedTest& cache = simulation_of(test); cache.pipe.empty())
+      return cache.reaches * slot_.kind.card.sms() * clock_mhz / 1000 * trait;
     // Far below their clock, the SMs no longer ask for all that the memory can give.
     const double demand = std::min(1.0, clock_mhz / slot_.kind.card.max_clock_mhz() / 0.6);
-    return slot_.kind.dram_gb_per_s * reached_share(test, slot_.kind.hbm) * demand * kept(pb::SLOW_MEMORY) *
-           trait;
+    return slot_.kind.dram_gb_per_s * share_of_dram(test) * demand * kept(pb::SLOW_MEMORY) * trait;
   }
 
-  void move_memory(double clock_mhz, Reading& reading) {
+  void move_memory(const TestInfo& test, double clock_mhz, Reading& reading) {
     kernels::Measurement& measured = reading.measurement;
     measured.value = memory_rate(test_, clock_mhz);
     const bool bad_cell = fault(pb::MEMORY_ERROR) != nullptr;
     reading.telemetry.set_new_uncorrected_errors(bad_cell ? 1 : 0);
-    if (test_ != "memory_pattern") return;
+    if (!test.checks_memory_cells) return;
     const double bytes = slot_.kind.card.memory_mib() * 0x1p20 * 0.98;
     measured.details = {{"coverage", 0.999}, {"share_of_memory", 0.98}, {"tested_bytes", bytes}};
     if (!bad_cell) return;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/link.h"
-#include "common/test_catalog.h"
+#include "catalog/pcie.h"
+#include "catalog/tests.h"
 
 namespace fleetpeak::worker {
 namespace {
@@ -31,7 +31,7 @@ double copy_gb_per_s(const Slot& slot) {
 
 // A fault of the arithmetic does not touch a copy engine, so it has to name this test.
 bool damages_copies(const Slot& slot) {
-  const Fault* wrong = slot.fault(pb::WRONG_RESULT, std::string(p2p_test));
+  const Fault* wrong = slot.fault(pb::WRONG_RESULT, test_of_kind(TestKind::gpu_link));
   return wrong != nullptr && !wrong->tests.empty();
 }
 

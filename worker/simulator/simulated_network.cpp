@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/test_catalog.h"
+#include "catalog/tests.h"
 #include "worker/simulator/dice.h"
 
 namespace fleetpeak::worker {
@@ -17,7 +17,8 @@ constexpr double usual_latency_us = 2.4;
 constexpr int ports_per_node = 2;
 
 bool damages_payload(const Fault& fault) {
-  return fault.kind == pb::WRONG_RESULT && std::ranges::count(fault.tests, network_test) > 0;
+  return fault.kind == pb::WRONG_RESULT &&
+         std::ranges::count(fault.tests, test_of_kind(TestKind::exchange)) > 0;
 }
 
 double port_gbit_per_s(const Fleet& fleet, const SimulatedHost& host, int port) {

@@ -9,7 +9,7 @@
 const graver_first = (a, b) => worse_first(a.severity, b.severity) || (b.loss ?? 1) - (a.loss ?? 1);
 
 /** @type {(finding: Finding) => string} */
-function standing_text({since, code, expected_gpus, must_pass, must_reach}) {
+function open_since_text({since, code, expected_gpus, must_pass, must_reach}) {
   const tests = must_pass.map(({name, seconds}) => (seconds < 0.01 ? name : `${name} (for ${time_span(seconds)})`));
   let until = `it passes ${listed(tests, 4)}`.trim();
   if (must_reach) until += ' with its links back at what was expected then';
@@ -25,7 +25,7 @@ const finding_text = (finding, where, lead) =>
     {class: 'finding'},
     h('p', {}, where, h('code', {}, finding.code), ' ', lead, finding.message),
     h('p', {class: 'next'}, finding.action),
-    finding.since && quiet(standing_text(finding)),
+    finding.since && quiet(open_since_text(finding)),
   );
 
 /** @type {(node: FleetNode) => Cause[]} */

@@ -27,13 +27,13 @@ function roofline(results) {
   );
   if (roofs.length === 0 || !(gb_per_s > 0)) return false;
   const slope = gb_per_s / 1000;
-  const sweeps = sound
+  const curves = sound
     .map(({test, points}) => ({test, points: points.filter(point => point.ops_per_byte > 0 && point.value > 0)}))
     .filter(({points}) => points.length > 0);
-  const swept = sweeps.flatMap(({points}) => points);
-  const intensities = [0.5, ...roofs.map(({value}) => value / slope), ...swept.map(point => point.ops_per_byte)];
+  const traced = curves.flatMap(({points}) => points);
+  const intensities = [0.5, ...roofs.map(({value}) => value / slope), ...traced.map(point => point.ops_per_byte)];
   const x_axis = {min: least(intensities) / 2, max: 2 * most(intensities), label: 'Operations per byte', log: true};
-  const rates = [x_axis.min * slope, roofs[0].value, ...swept.map(({value}) => value)];
+  const rates = [x_axis.min * slope, roofs[0].value, ...traced.map(({value}) => value)];
   const y_axis = {min: least(rates), max: 1.5 * most(rates), label: '10¹² operations a second', log: true};
   const chart = plot(x_axis, y_axis, {width: 1100, height: 380, right: 400});
   const {svg, x, y} = chart;
@@ -66,7 +66,7 @@ function roofline(results) {
       ),
     );
   }
-  sweeps.forEach(({test, points}, i) => {
+  curves.forEach(({test, points}, i) => {
     const curve = points.map(point => [point.ops_per_byte, point.value]);
     add_line(chart, curve, `series series${i % 2}`);
     add_dots(chart, curve, `dots series${i % 2}`);

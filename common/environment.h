@@ -1,0 +1,13 @@
+// The environment as it was on first use. MPI_Init rewrites the real one, on another thread.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+namespace fleetpeak {
+
+const std::map<std::string, std::string>& environment();
+std::optional<std::string> variable(const std::string& name);
+
+}  // namespace fleetpeak

@@ -1,0 +1,149 @@
+#include "coordinator/client/fleet_client.h"
+
+#include <fmt/format.h>
+#include <httplib.h>
+
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "common/input.h"
+#include "common/rpc.h"
+#include "coordinator/words.h"
+#include "proto/fleet.grpc.pb.h"
+
+namespace fleetpeak::coordinator {
+namespace {
+
+// For a person's question: little waiting for one that is down, and much for a large answer.
+constexpr FleetClient::Patience for_questions{2, 300};
+
+grpc::Status read_parts(grpc::ClientReader<pb::ReportPart>& reader, pb::ReportPart& whole) {
+  whole.Clear();
+  for (pb::ReportPart part; reader.Read(&part);) {
+    if (part.has_report()) {
+      for (pb::Node& node : *part.mutable_report()->mutable_nodes())
+        *whole.mutable_report()->add_nodes() = std::move(node);
+      part.mutable_report()->clear_nodes();
+    }
+    whole.MergeFrom(part);
+  }
+  return reader.Finish();
+}
+
+}  // namespace
+
+struct FleetClient::Connection {
+  Address place;
+  std::string address;
+  std::string authority_path;
+  std::string token;
+  bool encrypted = false;
+  std::unique_ptr<pb::Fleet::Stub> stub;
+
+  // To gRPC a failed handshake is just an absent server, but no retry will mend it. So a plain TLS client
+  // looks.
+  void refuse_mismatch() const {
+    httplib::SSLClient probe(place.host, place.port);
+    if (!authority_path.empty()) probe.set_ca_cert_path(authority_path.c_str());
+    constexpr long probe_microseconds = 500'000;
+    probe.set_connection_timeout(0, probe_microseconds);
+    probe.set_read_timeout(0, probe_microseconds);
+    const auto on_broken_pipe = std::signal(SIGPIPE, SIG_IGN);
+    const httplib::Error error = probe.Head("/").error();
+    std::signal(SIGPIPE, on_broken_pipe);
+    const bool untrusted = error == httplib::Error::SSLServerVerification;
+    if (!encrypted && (untrusted || error == httplib::Error::Read)) {
+      throw InputError(fmt::format("the coordinator at {} refuses plain text; give --tls-ca", address));
+    }
+    if (untrusted) {
+      throw InputError(fmt::format(
+          "the certificate of the coordinator at {} is not signed by --tls-ca, or not for that name",
+          address));
+    }
+  }
+
+  void call(Patience patience, const std::function<grpc::Status(grpc::ClientContext&)>& attempt) const {
+    const Clock::time_point deadline = in_seconds(patience.retry_seconds);
+    std::minstd_rand jitter(std::random_device{}());
+    bool diagnosed = false;
+    for (double pause = 0.05;; pause = std::min(2 * pause, 2.0)) {
+      grpc::ClientContext context;
+      prepare_call(context, token, patience.answer_seconds);
+      const grpc::Status status = attempt(context);
+      if (status.ok()) return;
+      const grpc::StatusCode code = status.error_code();
+      const std::string cause = printable(status.error_message());
+      if (code == grpc::UNAUTHENTICATED || code == grpc::INVALID_ARGUMENT || code == grpc::UNIMPLEMENTED ||
+          code == grpc::RESOURCE_EXHAUSTED) {
+        throw InputError(fmt::format("the coordinator at {} refuses: {}", address, cause));
+      }
+      if (code == grpc::UNAVAILABLE && !std::exchange(diagnosed, true)) refuse_mismatch();
+      if (Clock::now() >= deadline)
+        throw Unreachable(fmt::format("the coordinator at {} does not answer ({})", address, cause));
+      // Spread out, so that a fleet that lost its coordinator together does not come back together.
+      std::this_thread::sleep_for(duration_of(
+          std::min(seconds_until(deadline), std::uniform_real_distribution(pause / 2, pause)(jitter))));
+    }
+  }
+};
+
+FleetClient::FleetClient(const Address& address, const Access& access)
+    : connection_(std::make_shared<Connection>()) {
+  const bool encrypted = !access.authority_path.empty() || !access.certificate_path.empty();
+  if (!encrypted && !address.is_loopback() && !access.insecure) {
+    throw InputError(fmt::format("--coordinator {}: give --tls-ca, or --insecure to talk to it in plain text",
+                                 address.text()));
+  }
+  const auto pem = [](const std::string& path) { return path.empty() ? "" : read_text(path); };
+  const auto credentials = encrypted ? grpc::SslCredentials({pem(access.authority_path), pem(access.key_path),
+                                                             pem(access.certificate_path)})
+                                     : grpc::InsecureChannelCredentials();
+  *connection_ = {address,
+                  address.text(),
+                  access.authority_path,
+                  access.token,
+                  encrypted,
+                  pb::Fleet::NewStub(open_channel("dns:///" + address.text(), credentials))};
+}
+
+void FleetClient::deliver(const pb::Delivery& delivery, Patience patience) const {
+  pb::Receipt receipt;
+  connection_->call(patience, [&](grpc::ClientContext& context) {
+    return connection_->stub->Deliver(&context, delivery, &receipt);
+  });
+}
+
+pb::ReportPart FleetClient::judge(const pb::JudgeRequest& request, Patience patience) const {
+  pb::ReportPart whole;
+  connection_->call(patience, [&](grpc::ClientContext& context) {
+    return read_parts(*connection_->stub->Judge(&context, request), whole);
+  });
+  return whole;
+}
+
+pb::Report FleetClient::report(const pb::ReportRequest& request) const {
+  pb::ReportPart whole;
+  connection_->call(for_questions, [&](grpc::ClientContext& context) {
+    return read_parts(*connection_->stub->GetReport(&context, request), whole);
+  });
+  return std::move(*whole.mutable_report());
+}
+
+pb::History FleetClient::history(const pb::HistoryRequest& request) const {
+  pb::History answer;
+  connection_->call(for_questions, [&](grpc::ClientContext& context) {
+    return connection_->stub->GetHistory(&context, request, &answer);
+  });
+  return answer;
+}
+
+pb::Cleared FleetClient::clear(const pb::ClearRequest& request) const {
+  pb::Cleared answer;
+  connection_->call(for_questions, [&](grpc::ClientContext& context) {
+    return connection_->stub->Clear(&context, request, &answer);
+  });
+  return answer;
+}
+
+}  // namespace fleetpeak::coordinator

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+
+#include "coordinator/rpc/access.h"
+#include "proto/fleet.pb.h"
+#include "proto/messages.h"
+
+namespace fleetpeak::coordinator {
+
+/// The coordinator did not answer in time. One that answers and refuses gives InputError.
+struct Unreachable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// A fleet coordinator, as its clients see it.
+class FleetClient {
+ public:
+  /// For one call: how long it may be tried again, with back-off, and how long an answer may take.
+  struct Patience {
+    double retry_seconds = 0;
+    double answer_seconds = 0;
+  };
+
+  FleetClient(const Address& address, const Access& access);
+
+  void deliver(const pb::Delivery& delivery, Patience patience) const;
+  pb::ReportPart judge(const pb::JudgeRequest& request, Patience patience) const;
+  pb::Report report(const pb::ReportRequest& request) const;
+  pb::History history(const pb::HistoryRequest& request) const;
+  pb::Cleared clear(const pb::ClearRequest& request) const;
+
+ private:
+  struct Connection;
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace fleetpeak::coordinator

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "common/clock.h"
+#include "coordinator/client/fleet_client.h"
+#include "coordinator/job/destination.h"
+
+namespace fleetpeak::coordinator {
+
+/// Passes a run on to a fleet coordinator as it goes, and takes that one's verdict. If it stays away,
+/// the run is judged here and kept in the spool folder, as a database of its own, for the next run to
+/// deliver.
+class FleetDestination : public Destination {
+ public:
+  struct Settings {
+    std::filesystem::path spool;
+    SiteFiles files;
+    /// How long the coordinator is waited for, in all.
+    double wait_seconds = 0;
+    Clock::time_point deadline;
+  };
+
+  FleetDestination(FleetClient remote, Settings settings, const Standards& standards);
+
+  /// Throws InputError if the coordinator refuses this client.
+  void begin_run(const pb::Run& run) override;
+  Repeats find_suspects(pb::Report& report) override;
+  pb::Report conclude(pb::Report report) override;
+
+ private:
+  void write(std::vector<pb::Update> updates) override;
+  void send(const pb::Run& run, std::vector<pb::Update> updates, double retry_seconds) const;
+  FleetClient::Patience patience(double retry_seconds, std::size_t bytes) const;
+  std::optional<pb::ReportPart> ask_verdict(const pb::Report& report, bool may_repeat);
+  void deliver_spool() const;
+  pb::Report keep_for_later(pb::Report report);
+
+  FleetClient remote_;
+  Settings settings_;
+  const Standards& standards_;
+  pb::Run run_;
+  /// It has missed something, so that it gets the whole run again before it is asked for a verdict.
+  bool behind_ = false;
+  std::optional<pb::Report> verdict_;
+  std::string trouble_;
+};
+
+}  // namespace fleetpeak::coordinator

@@ -1,0 +1,143 @@
+#include "coordinator/job/roster.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include "catalog/tests.h"
+#include "common/input.h"
+
+namespace fleetpeak::coordinator {
+namespace {
+
+std::string short_name(const std::string& host) { return lowercase(host.substr(0, host.find('.'))); }
+
+template <typename Outcome>
+bool holds(const google::protobuf::RepeatedPtrField<Outcome>& outcomes, const std::string& test,
+           unsigned attempt) {
+  return std::ranges::any_of(outcomes, [&](const Outcome& outcome) {
+    if (outcome.test() != test) return false;
+    if constexpr (std::is_same_v<Outcome, pb::Result>) {
+      if (holds(outcome.other_readings(), test, attempt)) return true;
+    }
+    return outcome.attempt() == attempt;
+  });
+}
+
+template <typename Outcome>
+void add_new(const google::protobuf::RepeatedPtrField<Outcome>& outcomes, const pb::Gpu& gpu,
+             google::protobuf::RepeatedPtrField<Outcome>& list) {
+  for (const Outcome& outcome : outcomes) {
+    if (!holds(gpu.results(), outcome.test(), outcome.attempt()) &&
+        !holds(gpu.skipped(), outcome.test(), outcome.attempt())) {
+      *list.Add() = outcome;
+    }
+  }
+}
+
+}  // namespace
+
+Roster::Roster(const pb::Run& run, const std::vector<std::vector<std::string>>& hosts_by_rank,
+               const std::vector<std::string>& expected_hosts) {
+  *report_.mutable_run() = run;
+  std::unordered_set<std::string> names;
+  for (unsigned rank = 0; rank < hosts_by_rank.size(); ++rank) {
+    for (const std::string& name : hosts_by_rank[rank]) {
+      Host& host = add_host(name);
+      host.ranks.push_back(rank);
+      host.node->set_ranks_expected(static_cast<unsigned>(host.ranks.size()));
+      names.insert({lowercase(name), short_name(name)});
+    }
+  }
+  // Schedulers list gpu001 where the node calls itself gpu001.example.org, and the other way round.
+  for (const std::string& name : expected_hosts) {
+    if (!names.contains(lowercase(name)) && !hosts_.contains(short_name(name))) add_host(name);
+  }
+}
+
+Roster::Host& Roster::add_host(const std::string& name) {
+  Host& host = hosts_[name];
+  if (host.node == nullptr) (host.node = report_.add_nodes())->set_host(name);
+  return host;
+}
+
+void Roster::check(const pb::Update& update) const {
+  const auto check_host = [&](const std::string& host) {
+    if (!hosts_.contains(host) || std::ranges::count(ranks_on(host), update.rank()) == 0)
+      throw InputError(fmt::format("rank {} is not on host '{}'", update.rank(), host));
+  };
+  for (const pb::Node& node : update.inventory()) check_host(node.host());
+  for (const pb::NetworkPart& part : update.networks()) {
+    check_host(part.host());
+    if (part.network().exchanges_size() != 1)
+      throw InputError("a part of the network test must have one exchange");
+  }
+  for (const pb::Outcomes& outcomes : update.outcomes()) {
+    if (!cards_.contains(outcomes.uuid()) || card(outcomes.uuid()).owner != update.rank()) {
+      throw InputError(fmt::format("rank {} was not given card '{}'", update.rank(), outcomes.uuid()));
+    }
+  }
+}
+
+void Roster::merge(pb::Update& update) {
+  check(update);
+  for (pb::Node& node : *update.mutable_inventory()) merge_inventory(update.rank(), node);
+  for (const pb::Outcomes& outcomes : update.outcomes()) {
+    pb::Gpu& gpu = *cards_.at(outcomes.uuid()).gpu;
+    add_new(outcomes.results(), gpu, *gpu.mutable_results());
+    add_new(outcomes.skipped(), gpu, *gpu.mutable_skipped());
+  }
+  for (const pb::NetworkPart& part : update.networks())
+    merge_network(part.network(), *hosts_.at(part.host()).node->mutable_network());
+}
+
+void Roster::merge_inventory(unsigned rank, pb::Node& inventory) {
+  Host& host = hosts_.at(inventory.host());
+  pb::Node& node = *host.node;
+  if (std::ranges::count(host.reported, rank) == 0) host.reported.push_back(rank);
+  node.set_ranks_reported(static_cast<unsigned>(host.reported.size()));
+  if (node.product().empty()) node.set_product(inventory.product());
+  if (node.gpu_model().empty()) node.set_gpu_model(inventory.gpu_model());
+  if (node.driver().empty()) node.set_driver(inventory.driver());
+  if (node.driver_error().empty()) node.set_driver_error(inventory.driver_error());
+  if (node.pci_bus_ids().empty()) *node.mutable_pci_bus_ids() = inventory.pci_bus_ids();
+  for (const pb::Gpu& gpu : inventory.gpus()) {
+    Entry& entry = cards_[gpu.uuid()];
+    if (entry.gpu == nullptr) {
+      entry = {&node, node.add_gpus()};
+      *entry.gpu = gpu;
+    }
+    // Two containers on one machine can see one card under two host names. It stays with the first.
+    if (entry.node == &node) entry.seen_by.push_back(rank);
+  }
+  // The record to store is the node as all of its ranks have told it.
+  inventory.set_ranks_expected(node.ranks_expected());
+  inventory.set_ranks_reported(node.ranks_reported());
+  inventory.set_product(node.product());
+  inventory.set_gpu_model(node.gpu_model());
+  inventory.set_driver(node.driver());
+  inventory.set_driver_error(node.driver_error());
+  *inventory.mutable_pci_bus_ids() = node.pci_bus_ids();
+}
+
+std::vector<const Roster::Entry*> Roster::share_of(unsigned rank, const std::string& host) {
+  std::vector<Entry*> entries;
+  for (const pb::Gpu& gpu : hosts_.at(host).node->gpus()) entries.push_back(&cards_.at(gpu.uuid()));
+  // Cards that few ranks see go first, so that the others can even out the shares.
+  std::ranges::stable_sort(entries, {}, [](const Entry* entry) { return entry->seen_by.size(); });
+  const bool together = has_kind(report_.run().tests(), TestKind::gpu_link);
+  std::map<unsigned, int> load;
+  std::vector<const Entry*> share;
+  for (Entry* entry : entries) {
+    if (!entry->owner)
+      entry->owner = std::ranges::min(entry->seen_by, {},
+                                      [&](unsigned seer) { return together ? -load[seer] : load[seer]; });
+    ++load[*entry->owner];
+    if (entry->owner == rank) share.push_back(entry);
+  }
+  return share;
+}
+
+}  // namespace fleetpeak::coordinator

@@ -1,0 +1,226 @@
+#include "coordinator/job/session.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/input.h"
+
+namespace fleetpeak::coordinator {
+namespace {
+
+// Workers stop this much before the deadline, so that their last word arrives in time.
+constexpr double winding_up_seconds = 0.2;
+
+using CardsByTests = std::map<std::vector<std::string>, std::vector<const Roster::Entry*>>;
+
+pb::Work work_of(const CardsByTests& cards_by_tests) {
+  pb::Work work;
+  work.set_state(pb::Work::READY);
+  for (const auto& [tests, cards] : cards_by_tests) {
+    pb::Assignment& assignment = *work.add_assignments();
+    for (const std::string& test : tests) assignment.add_tests(test);
+    for (const Roster::Entry* card : cards) {
+      pb::CardAddress& address = *assignment.add_cards();
+      address.set_host(card->node->host());
+      address.set_uuid(card->gpu->uuid());
+      address.set_pci_bus_id(card->gpu->pci_bus_id());
+      address.set_cc(peaks::parse_cc(card->gpu->cc()).value_or(0));
+    }
+  }
+  return work;
+}
+
+template <typename Answer>
+Answer answer_of(pb::Work::State state, std::size_t ranks, Answer answer = {}) {
+  answer.set_state(state);
+  // However many ranks wait, they ask some 2,000 times a second at most.
+  answer.set_retry_seconds(std::max(0.01, static_cast<double>(ranks) / 2000));
+  return answer;
+}
+
+}  // namespace
+
+Session::Session(SessionSetup setup, const Standards& standards, Destination& destination)
+    : setup_(std::move(setup)),
+      standards_(standards),
+      destination_(destination),
+      roster_(setup_.run, setup_.hosts_by_rank, setup_.expected_hosts),
+      ranks_(setup_.hosts_by_rank.size()) {
+  pb::Update expected;
+  *expected.mutable_inventory() = roster_.report().nodes();
+  destination_.enqueue(std::move(expected));
+  destination_.commit();
+  for (Rank& rank : ranks_) rank.heard = Clock::now();
+}
+
+Session::Rank& Session::hear_from(unsigned rank) {
+  if (closed_) throw InputError("the run is over");
+  if (rank >= ranks_.size()) throw InputError(fmt::format("the run has no rank {}", rank));
+  ranks_[rank].heard = Clock::now();
+  return ranks_[rank];
+}
+
+bool Session::is_silent(const Rank& rank) const {
+  return rank.calls_in_progress == 0 && seconds_since(rank.heard) > setup_.plan.patience_seconds();
+}
+
+pb::Plan Session::plan(unsigned rank) {
+  const std::lock_guard lock(mutex_);
+  hear_from(rank);
+  pb::Plan plan = setup_.plan;
+  plan.set_seconds_left(seconds_until(setup_.deadline) - winding_up_seconds);
+  return plan;
+}
+
+void Session::submit(pb::Update update) {
+  std::unique_lock lock(mutex_);
+  Rank& rank = hear_from(update.rank());
+  if (update.inventory().empty() && update.outcomes().empty() && update.networks().empty()) return;
+  roster_.merge(update);
+  for (const pb::Outcomes& outcomes : update.outcomes()) {
+    progress_.tests_done += outcomes.results_size() + outcomes.skipped_size();
+  }
+  destination_.enqueue(std::move(update));
+  ++rank.calls_in_progress;
+  lock.unlock();
+  destination_.commit();
+  lock.lock();
+  --rank.calls_in_progress;
+  rank.heard = Clock::now();
+}
+
+pb::Work Session::work(unsigned rank, unsigned attempt) {
+  const std::lock_guard lock(mutex_);
+  Rank& asker = hear_from(rank);
+  asker.asks_for = std::max(asker.asks_for, attempt);
+  if (attempt <= 1) return assign_suite(rank);
+  const auto is_through = [&](const Rank& other) {
+    return other.asks_for > progress_.attempt || is_silent(other);
+  };
+  // Suspects are known only once their peers have been measured.
+  if (attempt > progress_.attempt && !nothing_to_repeat_ && std::ranges::all_of(ranks_, is_through))
+    plan_repeats();
+  if (attempt <= progress_.attempt)
+    return work_of(attempt == progress_.attempt ? asker.repeats : CardsByTests());
+  asker.dismissed = nothing_to_repeat_ && !has_kind(setup_.plan.tests(), TestKind::exchange);
+  return answer_of<pb::Work>(nothing_to_repeat_ ? pb::Work::FINISHED : pb::Work::WAIT, ranks_.size());
+}
+
+pb::Work Session::assign_suite(unsigned rank) {
+  if (ranks_[rank].suite) return *ranks_[rank].suite;
+  const std::vector<std::string>& hosts = setup_.hosts_by_rank[rank];
+  // A node's cards are shared out once all of its ranks have said which they see.
+  const auto is_expected = [&](unsigned other) {
+    return ranks_[other].asks_for == 0 && !is_silent(ranks_[other]);
+  };
+  if (std::ranges::any_of(hosts, [&](const std::string& host) {
+        return std::ranges::any_of(roster_.ranks_on(host), is_expected);
+      })) {
+    return answer_of<pb::Work>(pb::Work::WAIT, ranks_.size());
+  }
+  CardsByTests cards;
+  for (const std::string& host : hosts) {
+    for (const Roster::Entry* card : roster_.share_of(rank, host)) {
+      // A card that is in use gets no context: that could cost its owner memory, or the job.
+      if (card->gpu->has_obstacle() || !card->gpu->process_ids().empty()) continue;
+      const CardStandard& standard = standards_.of(*card->gpu);
+      std::vector<std::string> tests;
+      for (const pb::Test& test : setup_.plan.tests()) {
+        if (!is_kind(test.name(), TestKind::exchange) && !standard.lacks(test.name()))
+          tests.push_back(test.name());
+      }
+      progress_.tests_assigned += tests.size();
+      if (!tests.empty()) cards[tests].push_back(card);
+    }
+  }
+  return *(ranks_[rank].suite = work_of(cards));
+}
+
+void Session::plan_repeats() {
+  nothing_to_repeat_ = true;
+  if (progress_.attempt == last_attempt) return;
+  std::vector<bool> live;
+  for (Rank& rank : ranks_) {
+    live.push_back(!is_silent(rank));
+    rank.repeats.clear();
+  }
+  for (const auto& [uuid, tests] : destination_.find_suspects(report_so_far())) {
+    const Roster::Entry& card = roster_.card(uuid);
+    if (!card.owner || !live[*card.owner]) continue;
+    ranks_[*card.owner].repeats[tests].push_back(&card);
+    progress_.tests_assigned += tests.size();
+    nothing_to_repeat_ = false;
+  }
+  if (!nothing_to_repeat_) ++progress_.attempt;
+  // Nobody could be heard while a large fleet was being judged.
+  for (std::size_t i = 0; i < ranks_.size(); ++i) {
+    if (live[i]) ranks_[i].heard = Clock::now();
+  }
+}
+
+pb::Round Session::round(unsigned rank, unsigned number) {
+  const std::lock_guard lock(mutex_);
+  Rank& asker = hear_from(rank);
+  asker.asks_for_round = std::max(asker.asks_for_round, number);
+  const auto is_through = [&](const Rank& other) {
+    return other.asks_for_round > progress_.round || is_silent(other);
+  };
+  if (number > progress_.round && !rounds_over_ && std::ranges::all_of(ranks_, is_through)) plan_round();
+  // A rank that was silent for a while catches up through rounds in which it has no partner.
+  if (number <= progress_.round)
+    return answer_of(pb::Work::READY, ranks_.size(), number == progress_.round ? asker.round : pb::Round());
+  asker.dismissed = rounds_over_;
+  return answer_of<pb::Round>(rounds_over_ ? pb::Work::FINISHED : pb::Work::WAIT, ranks_.size());
+}
+
+void Session::plan_round() {
+  if (!matchmaker_) matchmaker_.emplace(roster_.report(), standards_);
+  // The first of a node's ranks stands for it.
+  const auto rank_of = [&](const pb::Node& node) { return roster_.ranks_on(node.host()).front(); };
+  const std::optional<Pairing> pairing = matchmaker_->pair_up(progress_.round + 1, [&](const pb::Node& node) {
+    return ranks_[rank_of(node)].asks_for_round > progress_.round;
+  });
+  rounds_over_ = !pairing;
+  if (rounds_over_) return;
+  ++progress_.round;
+  for (Rank& rank : ranks_) {
+    rank.round.Clear();
+    rank.round.set_number(progress_.round);
+    rank.round.set_survey(pairing->survey);
+  }
+  for (const auto& [a, b] : pairing->pairs) {
+    for (const auto& [own, partner] : {std::pair(a, b), std::pair(b, a)}) {
+      pb::Round::Meeting& meeting = *ranks_[rank_of(*own)].round.add_meetings();
+      meeting.set_host(own->host());
+      meeting.set_partner(partner->host());
+      meeting.set_partner_rank(rank_of(*partner));
+    }
+  }
+}
+
+pb::Report& Session::report_so_far() {
+  pb::Run& run = *roster_.report().mutable_run();
+  run.set_complete(run.cut_short().empty());
+  run.set_seconds(seconds_since(setup_.started));
+  return roster_.report();
+}
+
+Progress Session::progress() {
+  const std::lock_guard lock(mutex_);
+  return progress_;
+}
+
+bool Session::is_over() {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(ranks_, [&](const Rank& rank) { return rank.dismissed || is_silent(rank); });
+}
+
+pb::Report Session::finish(const std::string& cut_short) {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  if (!cut_short.empty()) roster_.report().mutable_run()->set_cut_short(cut_short);
+  return destination_.conclude(std::move(report_so_far()));
+}
+
+}  // namespace fleetpeak::coordinator

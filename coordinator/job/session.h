@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "coordinator/job/destination.h"
+#include "coordinator/job/pairing.h"
+#include "coordinator/job/roster.h"
+
+namespace fleetpeak::coordinator {
+
+struct SessionSetup {
+  pb::Run run;
+  pb::Plan plan;
+  /// The nodes that each rank stands for: one, unless they are simulated.
+  std::vector<std::vector<std::string>> hosts_by_rank;
+  std::vector<std::string> expected_hosts;
+  Clock::time_point started;
+  Clock::time_point deadline;
+};
+
+struct Progress {
+  std::size_t tests_done = 0;
+  std::size_t tests_assigned = 0;
+  unsigned attempt = 1;
+  /// Of `network`; 0 before it.
+  unsigned round = 0;
+};
+
+/// The course of one run that the destination has begun: inventory, the suite, the suspects again, the
+/// network. Safe for any number of threads. The calls that workers make throw InputError for a request that
+/// makes no sense.
+class Session {
+ public:
+  Session(SessionSetup setup, const Standards& standards, Destination& destination);
+
+  pb::Plan plan(unsigned rank);
+  void submit(pb::Update update);
+  pb::Work work(unsigned rank, unsigned attempt);
+  pb::Round round(unsigned rank, unsigned number);
+
+  Progress progress();
+  /// Every rank has been told that the run is over, or has fallen silent.
+  bool is_over();
+  /// Judges what there is and stores the verdict. `cut_short` is empty for a run that took its course.
+  pb::Report finish(const std::string& cut_short);
+
+ private:
+  struct Rank {
+    Clock::time_point heard;
+    int calls_in_progress = 0;
+    /// It has finished every attempt before this one.
+    unsigned asks_for = 0;
+    unsigned asks_for_round = 0;
+    bool dismissed = false;
+    std::optional<pb::Work> suite;
+    /// The cards that it is to measure again, by their tests.
+    std::map<std::vector<std::string>, std::vector<const Roster::Entry*>> repeats;
+    /// Its part in the current round.
+    pb::Round round;
+  };
+
+  Rank& hear_from(unsigned rank);
+  bool is_silent(const Rank& rank) const;
+  pb::Work assign_suite(unsigned rank);
+  void plan_repeats();
+  void plan_round();
+  pb::Report& report_so_far();
+
+  SessionSetup setup_;
+  const Standards& standards_;
+  Destination& destination_;
+  std::mutex mutex_;
+  Roster roster_;
+  std::vector<Rank> ranks_;
+  Progress progress_;
+  bool nothing_to_repeat_ = false;
+  std::optional<Matchmaker> matchmaker_;
+  bool rounds_over_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace fleetpeak::coordinator

@@ -1,0 +1,117 @@
+#include "coordinator/job/suite.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "catalog/tests.h"
+#include "common/input.h"
+#include "common/toml_section.h"
+
+namespace fleetpeak::coordinator {
+namespace {
+
+constexpr double shortest_seconds = 0.001;
+constexpr double longest_seconds = 7 * 86400;
+constexpr double shortest_soak_seconds = 1;
+
+const std::map<std::string, std::string_view> builtin_suites{
+    {
+        "quick",
+#include "configs/suites/quick.toml.inc"
+    },
+    {
+        "health",
+#include "configs/suites/health.toml.inc"
+    },
+    {
+        "acceptance",
+#include "configs/suites/acceptance.toml.inc"
+    },
+};
+
+std::vector<std::string> test_names() {
+  std::vector<std::string> names;
+  for (const TestInfo& test : known_tests()) names.push_back(test.name);
+  return names;
+}
+
+std::string no_such_test(const std::string& name) {
+  return fmt::format("there is no test '{}'; the tests are {}", name, joined(test_names()));
+}
+
+TomlSection open_suite(const std::string& name_or_path) {
+  if (const auto builtin = builtin_suites.find(lowercase(name_or_path)); builtin != builtin_suites.end()) {
+    return TomlSection::parse(builtin->second, "the built-in suite " + builtin->first);
+  }
+  if (std::error_code error; !std::filesystem::exists(name_or_path, error) && !error) {
+    throw InputError(fmt::format("--suite {}: there is no such file, and the built-in suites are {}",
+                                 name_or_path, joined(suite_names())));
+  }
+  return TomlSection::parse(read_text(name_or_path), name_or_path);
+}
+
+void set_soak_length(Suite& suite, std::optional<double> asked) {
+  const auto soak = std::ranges::find_if(
+      suite.tests, [](const pb::Test& test) { return has_trait(test.name(), &TestInfo::is_soak); });
+  if (asked && soak == suite.tests.end()) {
+    throw InputError(
+        "--duration: it is the length of the test 'sustained', which this run does not have; "
+        "give --suite acceptance or --only sustained");
+  }
+  if (asked && !(*asked >= shortest_soak_seconds && *asked <= longest_seconds))
+    throw InputError("--duration: it must be from 1 s to 7 days");
+  if (soak == suite.tests.end()) return;
+  if (asked) soak->set_seconds(*asked);
+  suite.blind_spots.insert(suite.blind_spots.begin(),
+                           fmt::format("what takes more than {:g} s of load to show", soak->seconds()));
+}
+
+}  // namespace
+
+std::vector<std::string> suite_names() {
+  std::vector<std::string> names;
+  names.reserve(builtin_suites.size());
+  for (const auto& [name, text] : builtin_suites) names.push_back(name);
+  return names;
+}
+
+Suite load_suite(const std::string& name_or_path, const std::vector<std::string>& only,
+                 std::optional<double> soak_seconds) {
+  const TomlSection file = open_suite(name_or_path);
+  file.check_version(1);
+  file.allow(
+      {"version", "name", "tests", "seconds", "seconds_by_test", "seed", "digest_passes", "blind_spots"});
+  Suite suite{.name = file.text("name").value_or(std::filesystem::path(name_or_path).stem()),
+              .seed = static_cast<std::uint64_t>(file.integer("seed", 0, INT64_MAX).value_or(1)),
+              .digest_passes = static_cast<unsigned>(file.integer("digest_passes", 1, 100'000).value_or(200)),
+              .blind_spots = file.texts("blind_spots")};
+  const double seconds = file.number("seconds", shortest_seconds, longest_seconds).value_or(0.007);
+  const std::optional<TomlSection> lengths = file.section("seconds_by_test");
+  if (lengths) lengths->allow(test_names());
+
+  const std::vector<std::string> listed_tests = file.texts("tests");
+  if (listed_tests.empty()) file.refuse("tests", "the suite has no 'tests'");
+  for (const std::string& name : listed_tests) {
+    if (find_test(lowercase(trimmed(name))) == nullptr) file.refuse("tests", no_such_test(name));
+  }
+  for (const std::string& typed : only.empty() ? listed_tests : only) {
+    const std::string name = lowercase(trimmed(typed));
+    if (find_test(name) == nullptr) throw InputError("--only: " + no_such_test(typed));
+    if (std::ranges::count(suite.tests, name, &pb::Test::name) > 0) continue;
+    pb::Test& test = suite.tests.emplace_back();
+    test.set_name(name);
+    const TestInfo& info = *find_test(name);
+    const double least = info.is_soak ? shortest_soak_seconds : shortest_seconds;
+    const std::optional<double> own = lengths ? lengths->number(name, least, longest_seconds) : std::nullopt;
+    test.set_seconds(own.value_or(info.seconds.value_or(seconds)));
+  }
+  // Those are of the suite's own tests, and --only may have brought in the very test that sees them.
+  if (!only.empty()) suite.blind_spots = {"the tests that --only left out"};
+  set_soak_length(suite, soak_seconds);
+  return suite;
+}
+
+}  // namespace fleetpeak::coordinator

@@ -1,0 +1,26 @@
+// Questions to a store, answered alike from a local file and by a fleet coordinator.
+#pragma once
+
+#include <functional>
+
+#include "coordinator/store/store.h"
+#include "proto/fleet.pb.h"
+
+namespace fleetpeak::coordinator {
+
+constexpr const char* stored_policy = "the run's stored policy";
+
+inline constexpr unsigned most_runs_listed = 10'000;
+
+/// The runs, or a host's or card's figures over time.
+pb::History history_of(Store& store, const pb::HistoryRequest& request, const Standards& standards);
+
+/// A stored run, judged by the files that it had. `choose` may put others in their place.
+pb::Report judged_run(Store& store, const std::string& typed_id,
+                      const std::function<Standards(const SiteFiles&)>& choose);
+
+/// Throws for a mistake in either file, under these names.
+Standards standards_from(const SiteFiles& files, const std::string& table_name = "the run's stored table",
+                         const std::string& policy_name = stored_policy);
+
+}  // namespace fleetpeak::coordinator

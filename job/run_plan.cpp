@@ -1,0 +1,117 @@
+#include "job/run_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/environment.h"
+#include "common/hostlist.h"
+#include "common/input.h"
+#include "coordinator/job/suite.h"
+#include "coordinator/rpc/access.h"
+
+namespace fleetpeak::job {
+namespace {
+
+// Without persistence mode, a driver can take many seconds to bring up eight cards.
+constexpr double real_patience_seconds = 30;
+constexpr double simulated_patience_seconds = 5;
+constexpr double least_patience_seconds = 2;
+constexpr double longest_start_seconds = 120;
+// A card may be five times slower than it should be, and is then measured twice.
+constexpr double suite_lengths_allowed = 10;
+constexpr double seconds_per_simulated_node = 0.05;
+// The report then holds a million exchanges.
+constexpr int most_nodes_for_all_pairs = 1024;
+
+std::string new_run_id(const std::string& started) {
+  std::string id = started;
+  std::erase_if(id, [](char c) { return c == '-' || c == ':' || c == 'Z'; });
+  std::ranges::replace(id, 'T', '-');
+  return id + "-" + coordinator::random_hex(5);
+}
+
+// In each round a dead link may keep its partner waiting for a third of the patience.
+double network_seconds(const RunPlan& plan, const pb::Test& test, int ranks) {
+  const std::size_t nodes = plan.fleet ? plan.fleet->hosts.size() : ranks;
+  return coordinator::most_rounds(nodes, plan.setup.run.all_pairs()) *
+         (2 * test.seconds() + plan.setup.plan.patience_seconds() / 3);
+}
+
+double default_timeout_seconds(const RunPlan& plan, int ranks) {
+  double seconds = longest_start_seconds + 4 * plan.setup.plan.patience_seconds();
+  for (const pb::Test& test : plan.setup.plan.tests()) {
+    seconds += is_kind(test.name(), TestKind::exchange) ? network_seconds(plan, test, ranks)
+                                                        : suite_lengths_allowed * test.seconds();
+  }
+  return seconds +
+         (plan.fleet ? seconds_per_simulated_node * static_cast<double>(plan.fleet->hosts.size()) : 0);
+}
+
+}  // namespace
+
+double patience_seconds(const RunOptions& options) {
+  const double usual = options.fleet_path.empty() ? real_patience_seconds : simulated_patience_seconds;
+  return options.timeout_seconds ? std::clamp(*options.timeout_seconds / 2, least_patience_seconds, usual)
+                                 : usual;
+}
+
+double start_seconds(const RunOptions& options) {
+  return options.timeout_seconds ? std::min(*options.timeout_seconds / 2, longest_start_seconds)
+                                 : longest_start_seconds;
+}
+
+RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files, Clock::time_point started,
+                 int ranks) {
+  if (std::isnan(options.timeout_seconds.value_or(0)))
+    throw InputError("--timeout: it needs a number of seconds");
+  const coordinator::Suite suite = coordinator::load_suite(options.suite, options.only, options.soak_seconds);
+  RunPlan planned;
+  pb::Run& run = planned.setup.run;
+  run.set_started(coordinator::timestamp());
+  run.set_id(new_run_id(run.started()));
+  run.set_suite(suite.name);
+  run.set_simulated(!options.fleet_path.empty());
+  run.set_complete(false);
+  run.set_fleetpeak_version(FLEETPEAK_VERSION);
+  for (const pb::Test& test : suite.tests) *run.add_tests() = test;
+  for (const std::string& blind_spot : suite.blind_spots) run.add_blind_spots(blind_spot);
+  run.set_all_pairs(options.all_pairs);
+  if (options.all_pairs && !has_kind(run.tests(), TestKind::exchange)) {
+    throw InputError(
+        "--all-pairs: it is for the test 'network', which this run does not have; "
+        "give --suite acceptance or --only network");
+  }
+  if (options.expected_gpus) run.set_expected_gpus(*options.expected_gpus);
+
+  pb::Plan& plan = planned.setup.plan;
+  plan.set_run_id(run.id());
+  *plan.mutable_tests() = run.tests();
+  plan.set_seed(suite.seed);
+  plan.set_digest_passes(suite.digest_passes);
+  plan.set_patience_seconds(patience_seconds(options));
+  if (run.simulated()) {
+    plan.mutable_simulation()->set_fleet_toml(read_text(options.fleet_path));
+    plan.mutable_simulation()->set_table_toml(files.table_toml);
+    const std::string noise_seed = variable("FLEETPEAK_NOISE_SEED").value_or("");
+    plan.mutable_simulation()->set_noise_seed(noise_seed.empty() ? run.id() : noise_seed);
+    planned.fleet = worker::parse_fleet(plan.simulation(), options.fleet_path);
+  }
+  if (options.all_pairs &&
+      (planned.fleet ? std::ssize(planned.fleet->hosts) : ranks) > most_nodes_for_all_pairs) {
+    throw InputError(fmt::format("--all-pairs: the limit is {} nodes", most_nodes_for_all_pairs));
+  }
+  try {
+    if (options.expected_hosts) planned.setup.expected_hosts = expand_hostlist(*options.expected_hosts);
+  } catch (const InputError& error) {
+    throw InputError(
+        fmt::format("--expect-hosts {}: {}", options.expected_hosts->substr(0, 200), error.what()));
+  }
+  planned.setup.started = started;
+  run.set_time_limit_seconds(options.timeout_seconds.value_or(default_timeout_seconds(planned, ranks)));
+  planned.setup.deadline = started + duration_of(run.time_limit_seconds());
+  return planned;
+}
+
+}  // namespace fleetpeak::job

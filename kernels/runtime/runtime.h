@@ -1,0 +1,82 @@
+// The CUDA runtime's errors as exceptions, and owners for its handles.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#include "kernels/runtime/records.h"
+
+namespace fleetpeak::kernels {
+
+/// Throws CudaError unless the call succeeded.
+void check(cudaError_t status, const char* call);
+
+int attribute(cudaDeviceAttr which, int ordinal);
+
+/// Whether the program holds code for this kernel that the current device and its driver can run.
+bool can_run(void (*kernel)(PipeArguments));
+
+template <auto destroy>
+struct Destroy {
+  // An error here repeats one that has been reported.
+  void operator()(auto* handle) const { destroy(handle); }
+};
+template <class Handle, auto destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<destroy>>;
+
+using DeviceMemory = Owned<std::byte*, cudaFree>;
+DeviceMemory allocate_on_device(std::size_t bytes);
+
+/// Kernels can reach it under the same address.
+using PinnedMemory = Owned<std::byte*, cudaFreeHost>;
+PinnedMemory allocate_pinned(std::size_t bytes);
+
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+Event make_event();
+double seconds_between(const Event& start, const Event& stop);
+
+class Stream {
+ public:
+  Stream();
+  cudaStream_t get() const { return stream_.get(); }
+
+  void fill(void* to, int byte, std::size_t bytes) const;
+  void copy(void* to, const void* from, std::size_t bytes) const;
+  void record(const Event& event) const;
+  void wait() const;
+
+  template <class Arguments>
+  void launch(void (*kernel)(Arguments), unsigned blocks, unsigned threads, std::size_t shared_bytes,
+              Arguments arguments) const {
+    void* pointer = &arguments;
+    check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), blocks, threads, &pointer, shared_bytes,
+                           get()),
+          "cudaLaunchKernel");
+  }
+
+  template <class Record>
+  std::vector<Record> download(const Record* from, std::size_t count) const {
+    std::vector<Record> records(count);
+    copy(records.data(), from, count * sizeof(Record));
+    wait();
+    return records;
+  }
+
+  /// Runs what `lead_in` and `timed` put into this stream, calls `under_load` (if set) meanwhile, and returns
+  /// the event time of the timed part. The work goes to the card as one graph, so that a host thread that is
+  /// slow or descheduled leaves no gap in it.
+  double run_batch(const std::function<void()>& lead_in, const std::function<void()>& timed,
+                   const std::function<void()>& under_load) const;
+
+ private:
+  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  Event start_;
+  Event stop_;
+};
+
+}  // namespace fleetpeak::kernels

@@ -1,0 +1,33 @@
+#include "kernels/soak/soak_plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fleetpeak::kernels {
+namespace {
+
+constexpr double most_windows = 100;
+/// A shorter soak needs all its time to heat the card.
+constexpr double least_rotating_seconds = 30;
+
+}  // namespace
+
+std::vector<PlannedWindow> plan_windows(double seconds, std::size_t loads) {
+  const auto count = static_cast<std::size_t>(std::clamp(std::floor(seconds), 1.0, most_windows));
+  const bool rotates = seconds >= least_rotating_seconds && loads > 1;
+  // The main load heats the card first, keeps it hot in every other window, and has settled again by the end.
+  const std::size_t steady = count / 5;
+  std::vector<PlannedWindow> windows;
+  for (std::size_t i = 0; i < count; ++i) {
+    const bool other = rotates && i >= steady && i < count - steady && (i - steady) % 2 == 0;
+    windows.push_back({seconds * static_cast<double>(i + 1) / static_cast<double>(count),
+                       other ? 1 + (i - steady) / 2 % (loads - 1) : 0});
+  }
+  return windows;
+}
+
+std::size_t closing_windows(std::size_t windows) {
+  return std::max(windows / 10, std::min<std::size_t>(3, (windows + 1) / 2));
+}
+
+}  // namespace fleetpeak::kernels

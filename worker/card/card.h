@@ -1,0 +1,45 @@
+// The seam between the worker and a card, real or simulated. Used only inside a child process.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "kernels/links/peer_copy.h"
+#include "proto/messages.h"
+
+namespace fleetpeak::worker {
+
+using CardAddresses = google::protobuf::RepeatedPtrField<pb::CardAddress>;
+
+/// The card can do no further test.
+struct CardError : std::runtime_error {
+  CardError(pb::Skip::Cause why, const std::string& reason) : std::runtime_error(reason), cause(why) {}
+  pb::Skip::Cause cause;
+};
+
+struct Reading {
+  kernels::Measurement measurement;
+  /// For a test with windows, of what came after the last.
+  pb::Telemetry telemetry;
+  /// One for each of the measurement's windows.
+  std::vector<pb::Telemetry> window_telemetry;
+  std::vector<pb::PeerCopy> copies;
+  std::vector<pb::NvLink> nvlinks;
+};
+
+/// Adds one peer's copies to a reading of `p2p`, whose value is the slower direction with the fastest peer.
+void add_copies(Reading& reading, const std::string& pci_bus_id, const kernels::PeerCopies& copies);
+
+class Card {
+ public:
+  virtual ~Card() = default;
+  /// Nothing where there is no kernel for the test on this chip. Throws CardError.
+  virtual std::optional<Reading> run(const kernels::Request& request) = 0;
+};
+
+/// The record of a reading. Of the per-SM figures it keeps the extremes, the median and the outliers.
+pb::Result to_result(const std::string& test, unsigned attempt, const Reading& reading);
+
+}  // namespace fleetpeak::worker

@@ -1,0 +1,121 @@
+#include "worker/child/child.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "catalog/tests.h"
+#include "common/clock.h"
+#include "worker/card/card.h"
+#include "worker/child/process.h"
+#include "worker/gpu/linked_card.h"
+#include "worker/gpu/probe.h"
+#include "worker/gpu/real_card.h"
+#include "worker/simulator/simulated_card.h"
+
+namespace fleetpeak::worker {
+namespace {
+
+using OpenCard =
+    std::function<std::unique_ptr<Card>(const pb::CardAddress&, const CardAddresses& neighbours)>;
+
+pb::Event skip_event(const std::string& test, unsigned attempt, pb::Skip::Cause cause,
+                     const std::string& reason) {
+  pb::Event event;
+  pb::Skip& skip = *event.mutable_skip();
+  skip.set_test(test);
+  skip.set_attempt(attempt);
+  skip.set_cause(cause);
+  skip.set_reason(reason);
+  return event;
+}
+
+void send_sign_of_life() {
+  pb::Event opened;
+  opened.set_opened(true);
+  send_event(opened);
+}
+
+pb::Event run_test(Card& card, const std::string& test, const pb::Job& job) {
+  const pb::Plan& plan = job.plan();
+  Clock::time_point heard = Clock::now();
+  const auto pulse = [&] {
+    if (seconds_since(heard) < 0.5) return;
+    send_sign_of_life();
+    heard = Clock::now();
+  };
+  const std::optional<Reading> reading =
+      card.run({.test = test,
+                .seed = plan.seed(),
+                .seconds = std::ranges::find(plan.tests(), test, &pb::Test::name)->seconds(),
+                .digest_passes = static_cast<int>(plan.digest_passes()),
+                .under_load = pulse});
+  if (!reading)
+    return skip_event(test, job.attempt(), pb::Skip::NO_KERNEL,
+                      find_test(test)->needs_cublaslt
+                          ? "cuBLASLt is not installed, or has no such product for this chip"
+                          : "no kernel for this chip");
+  pb::Event event;
+  *event.mutable_result() = to_result(test, job.attempt(), *reading);
+  return event;
+}
+
+void measure_card(const OpenCard& open, const pb::CardAddress& address, const pb::Assignment& assignment,
+                  const pb::Job& job) {
+  auto test = assignment.tests().begin();
+  // Outlives the sending of the last event: closing a sick card may hang.
+  std::unique_ptr<Card> card;
+  try {
+    card = open(address, assignment.neighbours());
+    send_sign_of_life();
+    for (; test != assignment.tests().end(); ++test) send_event(run_test(*card, *test, job));
+  } catch (const CardError& error) {
+    send_event(skip_event(*test, job.attempt(), error.cause, error.what()));
+    while (++test != assignment.tests().end()) {
+      send_event(skip_event(*test, job.attempt(), pb::Skip::NOT_REACHED, "the card gave out before it"));
+    }
+  }
+}
+
+void measure_cards(const pb::Job& job) {
+  OpenCard open = [](const pb::CardAddress& address, const CardAddresses& neighbours) {
+    return neighbours.empty() ? open_real_card(address) : open_linked_card(address, neighbours);
+  };
+  if (job.plan().has_simulation()) {
+    // Real cards take no processor time from the coordinator, so these yield to it.
+    sched_param unused{};
+    sched_setscheduler(0, SCHED_BATCH, &unused);
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
+    open = [&job, fleet = parse_fleet(job.plan().simulation())](const pb::CardAddress& address,
+                                                                const CardAddresses& neighbours) {
+      return open_simulated_card(fleet, address, neighbours,
+                                 job.plan().simulation().noise_seed() + std::to_string(job.attempt()));
+    };
+  }
+  for (const pb::Assignment& assignment : job.assignments()) {
+    for (const pb::CardAddress& address : assignment.cards()) measure_card(open, address, assignment, job);
+  }
+}
+
+void send_found(const pb::Node& node, std::optional<unsigned> settles) {
+  pb::Event event;
+  *event.mutable_found() = node;
+  if (settles) event.set_settles(*settles);
+  send_event(event);
+}
+
+}  // namespace
+
+void child_main() {
+  const pb::Job job = receive_job();
+  if (job.kind() == pb::Job::ASK_CUDA) send_found(ask_cuda(), {});
+  if (job.kind() == pb::Job::ASK_NVML) ask_nvml(send_found);
+  if (job.kind() == pb::Job::MEASURE) measure_cards(job);
+  // The driver's exit handlers only cost time.
+  _exit(0);
+}
+
+}  // namespace fleetpeak::worker

@@ -1,0 +1,200 @@
+#include "worker/child/inventory.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <list>
+#include <set>
+
+#include "catalog/device.h"
+#include "common/environment.h"
+#include "common/input.h"
+#include "common/interrupt.h"
+#include "worker/child/process.h"
+#include "worker/node/identity.h"
+
+namespace fleetpeak::worker {
+namespace {
+
+struct Question {
+  pb::Job::Kind kind;
+  std::string visible_device;
+};
+
+void merge_found(const pb::Event& event, pb::Node& node) {
+  auto& gpus = *node.mutable_gpus();
+  const auto settled = [&](const pb::Gpu& gpu) {
+    return event.has_settles() && gpu.index() == event.settles();
+  };
+  erase_where(gpus, settled);
+  node.MergeFrom(event.found());
+}
+
+// A driver that answers for no card is the node's trouble, and an interrupt is nobody's.
+void blame_hangs(pb::Node& node) {
+  const auto hung = [](const pb::Gpu& gpu) { return gpu.obstacle().cause() == pb::Skip::HUNG; };
+  if (interrupt_signal() == 0 && !std::ranges::all_of(node.gpus(), hung)) return;
+  auto& gpus = *node.mutable_gpus();
+  erase_where(gpus, hung);
+}
+
+std::vector<pb::Node> ask_at_once(const std::vector<Question>& questions, double patience_seconds) {
+  const Clock::time_point deadline = in_seconds(patience_seconds);
+  std::list<Child> children;
+  for (const Question& question : questions) {
+    pb::Job job;
+    job.set_kind(question.kind);
+    children.emplace_back(job, question.visible_device);
+  }
+  std::vector<pb::Node> answers(questions.size());
+  std::vector<const Child*> pending;
+  do {
+    pending.clear();
+    auto answer = answers.begin();
+    for (Child& child : children) {
+      for (const pb::Event& event : child.read()) merge_found(event, *answer);
+      // CUDA's answer is one event, and its process then takes a while to go.
+      const bool answered =
+          questions[answer - answers.begin()].kind == pb::Job::ASK_CUDA && answer->ByteSizeLong() > 0;
+      if (!child.ended() && !answered) pending.push_back(&child);
+      ++answer;
+    }
+    if (!pending.empty()) Child::wait_for_any(pending, deadline);
+  } while (!pending.empty() && Clock::now() < deadline && interrupt_signal() == 0);
+
+  auto answer = answers.begin();
+  for (Child& child : children) {
+    blame_hangs(*answer);
+    if (answer->gpus().empty() && answer->driver_error().empty()) {
+      if (interrupt_signal() != 0) {
+        answer->set_driver_error("the run was interrupted before the driver answered");
+      } else if (!child.ended()) {
+        answer->set_driver_error(
+            fmt::format("the driver gave no answer in {:.0f} s; see dmesg", patience_seconds));
+      } else if (answer->driver().empty()) {
+        answer->set_driver_error("the process that asked the driver " + child.fate());
+      }
+    }
+    ++answer;
+  }
+  return answers;
+}
+
+// Numbers in the list count in CUDA's order, which NVML cannot tell; so only a UUID, or a list of numbers
+// that covers every card, shows that a card is meant.
+bool meant_to_be_visible(const pb::Gpu& gpu, const std::optional<std::string>& visible_devices, int cards) {
+  if (!visible_devices) return true;
+  const std::vector<std::string> listed = split(*visible_devices, ',');
+  const std::set<std::string> entries(listed.begin(), listed.end());
+  int numbered = 0;
+  while (entries.contains(std::to_string(numbered))) ++numbered;
+  return numbered >= cards || std::ranges::any_of(entries, [&](const std::string& entry) {
+           return entry.size() > 4 && gpu.uuid().starts_with(entry);
+         });
+}
+
+void add_cuda_view(pb::Gpu& gpu, pb::Gpu cuda) {
+  if (!gpu.uuid().empty()) cuda.clear_uuid();
+  gpu.MergeFrom(cuda);
+  gpu.clear_obstacle();
+}
+
+// A card can be listed twice: by NVML, and as one on the bus that the driver cannot start.
+void drop_repeated_strays(pb::Node& nvml) {
+  auto& gpus = *nvml.mutable_gpus();
+  for (int i = gpus.size() - 1; i >= 0; --i) {
+    const auto first = std::ranges::find(gpus, gpus[i].pci_bus_id(), &pb::Gpu::pci_bus_id);
+    if (!gpus[i].has_index() && first != gpus.begin() + i) gpus.DeleteSubrange(i, 1);
+  }
+}
+
+}  // namespace
+
+pb::Node join_inventory(const pb::Node& cuda, pb::Node nvml,
+                        const std::optional<std::string>& visible_devices, const AskAlone& ask_alone) {
+  drop_repeated_strays(nvml);
+  pb::Node node = nvml;
+  node.clear_gpus();
+  node.clear_driver_error();
+  std::vector<pb::Gpu> unseen(nvml.gpus().begin(), nvml.gpus().end());
+  for (const pb::Gpu& seen : cuda.gpus()) {
+    auto match =
+        std::ranges::find_if(unseen, [&](const pb::Gpu& gpu) { return gpu.uuid().ends_with(seen.uuid()); });
+    pb::Gpu& gpu = *node.add_gpus();
+    if (match != unseen.end()) {
+      gpu = *match;
+      unseen.erase(match);
+    } else {
+      gpu.set_index(node.gpus_size() - 1);
+      gpu.set_uuid((seen.model().find(" MIG ") != std::string::npos ? "MIG-" : "GPU-") + seen.uuid());
+    }
+    add_cuda_view(gpu, seen);
+  }
+
+  std::erase_if(unseen, [&](const pb::Gpu& gpu) {
+    return !meant_to_be_visible(gpu, visible_devices, nvml.gpus_size());
+  });
+  // A card that NVML never answered for has no UUID to join by, and CUDA may have just shown it to work.
+  if (node.gpus_size() >= nvml.gpus_size()) unseen.clear();
+  std::vector<std::string> uuids;
+  for (const pb::Gpu& gpu : unseen) {
+    if (!gpu.has_obstacle()) uuids.push_back(gpu.uuid());
+  }
+  const std::vector<pb::Node> answers = ask_alone(uuids);
+  auto answer = answers.begin();
+  for (pb::Gpu& gpu : unseen) {
+    if (gpu.has_obstacle()) {
+      // It has its reason already.
+    } else if (const pb::Node& alone = *answer++; alone.gpus().empty()) {
+      gpu.mutable_obstacle()->set_cause(pb::Skip::DRIVER);
+      gpu.mutable_obstacle()->set_reason(alone.driver_error());
+    } else {
+      add_cuda_view(gpu, alone.gpus(0));
+    }
+    *node.add_gpus() = gpu;
+  }
+
+  if (std::ranges::all_of(node.gpus(), &pb::Gpu::has_obstacle)) {
+    node.set_driver_error(nvml.driver_error().empty() || nvml.driver_error() == cuda.driver_error()
+                              ? cuda.driver_error()
+                              : fmt::format("{}. NVML says: {}", cuda.driver_error(), nvml.driver_error()));
+  }
+  return node;
+}
+
+pb::Node take_inventory(double patience_seconds) {
+  const std::vector<pb::Node> answers =
+      ask_at_once({{pb::Job::ASK_CUDA}, {pb::Job::ASK_NVML}}, patience_seconds);
+  pb::Node node = join_inventory(answers[0], answers[1], variable("CUDA_VISIBLE_DEVICES"),
+                                 [&](const std::vector<std::string>& uuids) {
+                                   std::vector<Question> questions;
+                                   questions.reserve(uuids.size());
+                                   for (const std::string& uuid : uuids)
+                                     questions.push_back({pb::Job::ASK_CUDA, uuid});
+                                   return ask_at_once(questions, patience_seconds / 2);
+                                 });
+  node.set_host(node_name());
+  for (pb::Gpu& gpu : *node.mutable_gpus()) {
+    // NVML counts from 0 in each container or cgroup. On the whole node it counts in the order of the bus.
+    const auto slot = std::ranges::find(node.pci_bus_ids(), gpu.pci_bus_id());
+    if (slot != node.pci_bus_ids().end())
+      gpu.set_index(static_cast<unsigned>(slot - node.pci_bus_ids().begin()));
+    // A card that will not give its UUID still needs a name of its own.
+    if (!gpu.uuid().empty()) continue;
+    gpu.set_uuid(fmt::format("unknown-{}-{}", node.host(),
+                             gpu.pci_bus_id().empty() ? std::to_string(gpu.index()) : gpu.pci_bus_id()));
+  }
+  return node;
+}
+
+std::vector<peaks::Device> local_devices() {
+  constexpr double patience_seconds = 30;
+  const pb::Node node = ask_at_once({{pb::Job::ASK_CUDA}}, patience_seconds).front();
+  reap_children();
+  if (node.gpus().empty()) throw std::runtime_error(node.driver_error());
+  std::vector<peaks::Device> devices;
+  for (const pb::Gpu& gpu : node.gpus()) devices.push_back(device_of(gpu));
+  return devices;
+}
+
+}  // namespace fleetpeak::worker

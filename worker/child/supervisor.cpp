@@ -1,0 +1,144 @@
+#include "worker/child/supervisor.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <list>
+#include <optional>
+
+#include "catalog/tests.h"
+#include "common/input.h"
+#include "common/interrupt.h"
+#include "worker/child/process.h"
+
+namespace fleetpeak::worker {
+namespace {
+
+// A card that is this much slower than it should be is slow, not hung.
+constexpr double slowness_allowed = 5;
+
+/// One job, the child that works on it, and how far it has got.
+class Lane {
+ public:
+  Lane(pb::Job job, const OutcomeSink& sink) : job_(std::move(job)), sink_(sink) { start(); }
+
+  bool finished() const { return assignment_ == job_.assignments_size(); }
+  const Child* child() const { return &*child_; }
+
+  void advance() {
+    std::vector<pb::Event> events = child_->read();
+    for (pb::Event& event : events) {
+      if (event.has_opened()) {
+        opened_ = true;
+      } else if (!finished()) {
+        deliver(std::move(event));
+      }
+    }
+    if (finished()) return;
+    if (child_->ended()) {
+      lose_card(pb::Skip::DIED, fmt::format("its process {} {}", child_->fate(), activity()));
+    } else if (!events.empty()) {
+      heard_ = Clock::now();
+    } else if (seconds_since(heard_) > allowed_seconds()) {
+      lose_card(pb::Skip::HUNG,
+                fmt::format("its process gave no answer for {:.0f} s {}", allowed_seconds(), activity()));
+    }
+  }
+
+  void restart_clock() { heard_ = Clock::now(); }
+
+  void give_up(const std::string& reason) {
+    while (!finished()) skip(pb::Skip::NOT_REACHED, reason);
+  }
+
+ private:
+  const pb::Assignment& assignment() const { return job_.assignments(assignment_); }
+  const std::string& test() const { return assignment().tests(test_); }
+  std::string activity() const { return opened_ ? "during " + test() : "while opening the card"; }
+
+  double allowed_seconds() const {
+    const pb::Plan& plan = job_.plan();
+    double planned = opened_ ? std::ranges::find(plan.tests(), test(), &pb::Test::name)->seconds() : 0;
+    // However long the soak or large the memory, no step between two signs of life takes longer than this.
+    if (opened_ && find_test(test())->has_pulse) planned = 1;
+    return plan.patience_seconds() + slowness_allowed * planned;
+  }
+
+  std::string visible_devices() const {
+    std::vector<std::string> uuids;
+    for (const pb::CardAddress& card : assignment().neighbours()) uuids.push_back(card.uuid());
+    return uuids.empty() ? assignment().cards(0).uuid() : joined(uuids, ",");
+  }
+
+  void start() {
+    heard_ = Clock::now();
+    try {
+      child_.emplace(job_, job_.plan().has_simulation() ? "" : visible_devices());
+    } catch (const std::system_error& error) {
+      // The host is short of something, which says nothing of the card.
+      give_up(error.what());
+    }
+  }
+
+  void deliver(pb::Event&& outcome) {
+    sink_(assignment().cards(card_).uuid(), std::move(outcome));
+    if (++test_ < assignment().tests_size()) return;
+    test_ = 0;
+    opened_ = false;
+    if (++card_ < assignment().cards_size()) return;
+    card_ = 0;
+    ++assignment_;
+  }
+
+  void skip(pb::Skip::Cause cause, const std::string& reason) {
+    pb::Event event;
+    event.mutable_skip()->set_test(test());
+    event.mutable_skip()->set_attempt(job_.attempt());
+    event.mutable_skip()->set_cause(cause);
+    event.mutable_skip()->set_reason(reason);
+    deliver(std::move(event));
+  }
+
+  void lose_card(pb::Skip::Cause cause, const std::string& reason) {
+    child_.reset();
+    skip(cause, reason);
+    while (test_ != 0) skip(pb::Skip::NOT_REACHED, "the card gave out before it");
+    if (finished()) return;
+    job_.mutable_assignments()->DeleteSubrange(0, std::exchange(assignment_, 0));
+    job_.mutable_assignments(0)->mutable_cards()->DeleteSubrange(0, std::exchange(card_, 0));
+    start();
+  }
+
+  pb::Job job_;
+  const OutcomeSink& sink_;
+  std::optional<Child> child_;
+  int assignment_ = 0;
+  int card_ = 0;
+  int test_ = 0;
+  bool opened_ = false;
+  Clock::time_point heard_;
+};
+
+}  // namespace
+
+void supervise(std::vector<pb::Job> jobs, Clock::time_point deadline, const OutcomeSink& sink) {
+  constexpr double longest_look_seconds = 1.5;
+  Clock::time_point looked = Clock::now();
+  std::list<Lane> lanes;
+  for (pb::Job& job : jobs) lanes.emplace_back(std::move(job), sink);
+  while (lanes.remove_if([](const Lane& lane) { return lane.finished(); }), !lanes.empty()) {
+    std::vector<const Child*> children;
+    for (const Lane& lane : lanes) children.push_back(lane.child());
+    Child::wait_for_any(children, deadline);
+    // Time in which this process did not run, as in a suspended job, is no card's fault.
+    const bool was_away = seconds_since(std::exchange(looked, Clock::now())) > longest_look_seconds;
+    for (Lane& lane : lanes) {
+      if (was_away) lane.restart_clock();
+      lane.advance();
+      if (interrupt_signal() != 0) lane.give_up("the run was interrupted");
+      if (Clock::now() >= deadline) lane.give_up("the run's time ran out");
+    }
+  }
+}
+
+}  // namespace fleetpeak::worker

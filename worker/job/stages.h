@@ -1,0 +1,35 @@
+// Which child process does which of the assigned tests, and in which order.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_set>
+
+#include "worker/job/update_sender.h"
+#include "worker/simulator/fleet.h"
+
+namespace fleetpeak::worker {
+
+class Stages {
+ public:
+  Stages(const JobClient& client, UpdateSender& sender, const std::optional<Fleet>& fleet)
+      : client_(client), sender_(sender), fleet_(fleet) {}
+
+  /// First all that is safe, then each test whose kernel could stick by its own fault, and `p2p` last. Each
+  /// stage has fresh children, so that one that sticks costs no other test its result.
+  void measure(const pb::Work& work, unsigned attempt);
+
+ private:
+  void run(const pb::Work& stage, unsigned attempt, bool risky);
+  pb::Work group_by_node(const pb::Work& copies, unsigned attempt);
+
+  const JobClient& client_;
+  UpdateSender& sender_;
+  const std::optional<Fleet>& fleet_;
+  /// The cards that were given `p2p` at first, by host. A suspect is measured again with all of them.
+  std::map<std::string, std::vector<pb::CardAddress>> neighbours_;
+  std::unordered_set<std::string> given_out_;
+};
+
+}  // namespace fleetpeak::worker

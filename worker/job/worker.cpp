@@ -1,0 +1,45 @@
+#include "worker/job/worker.h"
+
+#include "catalog/tests.h"
+#include "common/environment.h"
+#include "worker/job/rounds.h"
+#include "worker/job/stages.h"
+#include "worker/simulator/simulated_node.h"
+
+namespace fleetpeak::worker {
+
+void work(const JobClient& client, const std::shared_future<pb::Node>& inventory, int ranks,
+          Rendezvous* mpi) {
+  const pb::Plan& plan = client.plan();
+  UpdateSender sender(client);
+  const auto announce = [&](pb::Node node) {
+    // Cards that no test is for get no verdict, and need no driver.
+    if (!tests_cards(plan.tests())) {
+      node.set_gpu_model(gpu_model_of(node));
+      node.clear_gpus();
+      node.clear_driver_error();
+    }
+    sender.add(std::move(node));
+  };
+  std::optional<Fleet> fleet;
+  if (plan.has_simulation()) {
+    fleet = parse_fleet(plan.simulation());
+    const std::string visible_devices = variable("CUDA_VISIBLE_DEVICES").value_or("");
+    for (const std::string& host : hosts_of_rank(*fleet, client.rank(), ranks)) {
+      if (auto node = simulated_inventory(*fleet, host, visible_devices)) announce(*std::move(node));
+    }
+  } else {
+    announce(inventory.get());
+  }
+
+  Stages stages(client, sender, fleet);
+  for (unsigned attempt = 1;; ++attempt) {
+    sender.flush();
+    const std::optional<pb::Work> assigned = client.await_work(attempt);
+    if (!assigned) break;
+    stages.measure(*assigned, attempt);
+  }
+  if (has_kind(plan.tests(), TestKind::exchange)) play_rounds(client, sender, mpi, fleet);
+}
+
+}  // namespace fleetpeak::worker
