@@ -11,8 +11,7 @@
 
 #include "common/statistics.h"
 #include "coordinator/client/fleet_client.h"
-#include "coordinator/import/import.h"
-#include "coordinator/job/destination.h"
+#include "tests/support/deliveries.h"
 #include "tests/support/sandbox.h"
 
 namespace fleetpeak {
@@ -57,9 +56,9 @@ class ScaleBench {
     return await(sandbox_.start("exec fleetpeak run --simulate fleet.toml " + flags));
   }
 
-  pb::Report simulated_report(int nodes) {
-    sweep(nodes, "--db :memory: --format json --output fleet.json");
-    return coordinator::import_results(sandbox_.read("fleet.json"), "fleet.json");
+  pb::Delivery simulated_run(int nodes) {
+    sweep(nodes, "--db made.db");
+    return testing::latest_delivery(sandbox_.path("made.db"));
   }
 
   void start_coordinator(const std::string& database) {
@@ -96,13 +95,13 @@ class ScaleBench {
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    const pb::Report fleet = simulated_report(workers);
+    const pb::Delivery fleet = simulated_run(workers);
     start_coordinator("many.db");
     const Clock::time_point started = Clock::now();
     std::latch connected(workers);
     std::atomic<int> passed = 0;
     std::vector<std::jthread> threads;
-    for (const pb::Node& node : fleet.nodes()) {
+    for (const pb::Update& node : fleet.updates()) {
       threads.emplace_back([&] { passed += report_alone(fleet.run(), node, connected) == pb::PASS ? 1 : 0; });
     }
     threads.clear();
@@ -112,16 +111,14 @@ class ScaleBench {
     stop_coordinator();
   }
 
-  pb::Verdict report_alone(const pb::Run& run, const pb::Node& node, std::latch& connected) const {
+  pb::Verdict report_alone(const pb::Run& run, const pb::Update& node, std::latch& connected) const {
     constexpr coordinator::FleetClient::Patience patience{60, 300};
     const coordinator::FleetClient remote(coordinator::Address::parse(address_, ""), {});
-    pb::Report report;
-    *report.add_nodes() = node;
     pb::Delivery delivery;
-    (*delivery.mutable_run() = run).set_id("run-of-" + node.host() + ".");
+    (*delivery.mutable_run() = run).set_id("run-of-" + node.inventory(0).host() + ".");
     remote.deliver(delivery, patience);
     connected.arrive_and_wait();
-    coordinator::for_each_update(report, [&](const pb::Update& update) { *delivery.add_updates() = update; });
+    *delivery.add_updates() = node;
     remote.deliver(delivery, patience);
     pb::JudgeRequest request;
     *request.mutable_run() = delivery.run();
@@ -135,11 +132,11 @@ class ScaleBench {
         sandbox_.run("fleetpeak history n1 --last 1 --format json --coordinator " + address_)
             .json()["cards"][0]["uuid"];
     constexpr int samples = 9;
-    const pb::Report fleet = simulated_report(samples);
+    const pb::Delivery fleet = simulated_run(samples);
     std::vector<double> runs;
     std::vector<double> verdicts;
     std::vector<double> histories;
-    for (const pb::Node& node : fleet.nodes()) {
+    for (const pb::Update& node : fleet.updates()) {
       runs.push_back(sweep(1, "--coordinator " + address_).seconds);
       std::latch connected(1);
       const Clock::time_point started = Clock::now();

@@ -1,3 +1,4 @@
+// A card's record, as the peak table and the plan take it.
 #pragma once
 
 #include <fleetpeak/peaks.hpp>
@@ -6,7 +7,6 @@
 
 namespace fleetpeak {
 
-/// A card's record as the peak table takes it.
 inline peaks::Device device_of(const pb::Gpu& gpu) {
   peaks::Device device{.name = gpu.model(), .cc = peaks::parse_cc(gpu.cc())};
   if (gpu.has_sms()) device.sms = static_cast<int>(gpu.sms());
@@ -15,5 +15,17 @@ inline peaks::Device device_of(const pb::Gpu& gpu) {
   if (gpu.has_memory_bus_bits()) device.memory_bus_bits = static_cast<int>(gpu.memory_bus_bits());
   return device;
 }
+
+inline pb::CardAddress address_of(const pb::Node& node, const pb::Gpu& gpu) {
+  pb::CardAddress address;
+  address.set_host(node.host());
+  address.set_uuid(gpu.uuid());
+  address.set_pci_bus_id(gpu.pci_bus_id());
+  address.set_cc(peaks::parse_cc(gpu.cc()).value_or(0));
+  return address;
+}
+
+/// A card that is in use gets no context: that could cost its owner memory, or the job.
+inline bool is_usable(const pb::Gpu& gpu) { return !gpu.has_obstacle() && gpu.process_ids().empty(); }
 
 }  // namespace fleetpeak

@@ -1,5 +1,6 @@
 #include "catalog/tests.h"
 
+#include <algorithm>
 #include <fleetpeak/peaks.hpp>
 #include <unordered_map>
 

@@ -1,7 +1,6 @@
 // The tests that fleetpeak knows. Other code asks a test's record, and does not match its name.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -68,11 +67,5 @@ bool has_trait(std::string_view name, bool TestInfo::*trait);
 
 /// The first test of a kind, which stands for the kind in findings and in the policy.
 const std::string& test_of_kind(TestKind kind);
-
-/// Of the tests of a plan or a run.
-bool has_kind(const auto& tests, TestKind kind) {
-  return std::ranges::any_of(tests, [&](const auto& test) { return is_kind(test.name(), kind); });
-}
-bool tests_cards(const auto& tests) { return tests.size() != 1 || !has_kind(tests, TestKind::exchange); }
 
 }  // namespace fleetpeak

@@ -6,7 +6,7 @@
 #include "cli/options.h"
 #include "common/input.h"
 #include "coordinator/import/import.h"
-#include "coordinator/suggest/suggest.h"
+#include "coordinator/runs/assess.h"
 
 namespace fleetpeak::cli {
 
@@ -42,8 +42,7 @@ void add_judge_command(CLI::App& app, int& exit_status) {
       spdlog::warn("this run was judged against {} cards of other runs, which the file does not hold",
                    report.run().peers_from_fleet());
     }
-    coordinator::judge(report, standards);
-    report.set_suggestion(coordinator::suggest(report, standards));
+    report = coordinator::assess(std::move(report), standards);
     options->report.write(report);
     exit_status = coordinator::exit_status(report.verdict());
   });

@@ -16,29 +16,29 @@ coordinator_part(
   judge
   SOURCES judge/blame.cpp judge/card.cpp judge/coverage_rules.cpp judge/diagnosis.cpp judge/fabric.cpp
           judge/gpu_link_rules.cpp judge/gpu_links.cpp judge/history.cpp judge/integrity_rules.cpp judge/judge.cpp
-          judge/link_figures.cpp judge/network_rules.cpp judge/node_rules.cpp judge/peers.cpp judge/policy.cpp
-          judge/port_rules.cpp judge/readings.cpp judge/setting_rules.cpp judge/shortfall.cpp judge/soak_rules.cpp
-          judge/speed_rules.cpp judge/standards.cpp suggest/evidence.cpp suggest/suggest.cpp view/entries.cpp
-          words.cpp
+          judge/link_figures.cpp judge/network_rules.cpp judge/node_result_rules.cpp judge/node_rules.cpp
+          judge/peers.cpp judge/policy.cpp judge/port_rules.cpp judge/readings.cpp judge/setting_rules.cpp
+          judge/shortfall.cpp judge/soak_rules.cpp judge/speed_rules.cpp judge/standards.cpp suggest/evidence.cpp
+          suggest/suggest.cpp view/entries.cpp words.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 fleetpeak_embed(fleetpeak_judge configs/policy.toml)
 
 coordinator_part(
   store
-  SOURCES store/fleet.cpp store/past.cpp store/schema.cpp store/sqlite.cpp store/store.cpp
-  LIBRARIES SQLite::SQLite3 fleetpeak_judge)
+  SOURCES store/fleet.cpp store/measurements.cpp store/past.cpp store/schema.cpp store/sqlite.cpp store/store.cpp
+  LIBRARIES SQLite::SQLite3)
 
 coordinator_part(
   import
-  SOURCES import/import.cpp import/results_csv.cpp import/sheet.cpp import/units.cpp
+  SOURCES import/import.cpp import/measured.cpp import/results_csv.cpp import/sheet.cpp import/units.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${CSV_LIBRARY})
 target_include_directories(fleetpeak_import SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
 coordinator_part(
   report
   SOURCES report/attention.cpp report/comparison.cpp report/csv.cpp report/figures.cpp report/history.cpp
-          report/hosts.cpp report/json.cpp report/network.cpp report/page.cpp report/prometheus.cpp
-          report/terminal.cpp
+          report/hosts.cpp report/json.cpp report/network.cpp report/node_results.cpp report/page.cpp
+          report/prometheus.cpp report/terminal.cpp
   LIBRARIES fleetpeak_judge spdlog::spdlog OpenSSL::Crypto ${CSV_LIBRARY})
 target_include_directories(fleetpeak_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
@@ -53,8 +53,9 @@ coordinator_part(
 coordinator_part(
   job
   SOURCES job/database_destination.cpp job/destination.cpp job/pairing.cpp job/roster.cpp job/server.cpp
-          job/session.cpp job/suite.cpp rpc/access.cpp rpc/listener.cpp runs/queries.cpp
-  LIBRARIES fleetpeak_report fleetpeak_store ${GRPC_REFLECTION_LIBRARY})
+          job/session.cpp job/suite.cpp job/update_log.cpp rpc/access.cpp rpc/listener.cpp runs/assess.cpp
+          runs/queries.cpp
+  LIBRARIES fleetpeak_judge fleetpeak_store spdlog::spdlog ${GRPC_REFLECTION_LIBRARY})
 foreach(suite quick health acceptance)
   fleetpeak_embed(fleetpeak_job configs/suites/${suite}.toml)
 endforeach()
@@ -63,8 +64,8 @@ coordinator_part(
   fleet
   SOURCES client/fleet_client.cpp client/fleet_destination.cpp fleet/actions.cpp fleet/command.cpp
           fleet/fleet_coordinator.cpp fleet/fleet_server.cpp fleet/http_server.cpp fleet/http_transport.cpp
-          fleet/limits.cpp
-  LIBRARIES fleetpeak_job fleetpeak_html PkgConfig::httplib OpenSSL::SSL)
+          fleet/limits.cpp fleet/view_changes.cpp
+  LIBRARIES fleetpeak_job fleetpeak_html fleetpeak_import fleetpeak_import PkgConfig::httplib OpenSSL::SSL)
 
 add_library(fleetpeak_coordinator INTERFACE)
 target_link_libraries(fleetpeak_coordinator INTERFACE fleetpeak_fleet fleetpeak_roofline)

@@ -29,7 +29,8 @@ std::string time_left_text(double seconds) {
 }
 
 std::string progress_text(const coordinator::Progress& progress, double seconds) {
-  if (progress.round > 0) return fmt::format("network, round {}, {:.0f} s", progress.round, seconds);
+  if (progress.round > 0)
+    return fmt::format("{}, round {}, {:.0f} s", progress.test, progress.round, seconds);
   if (progress.tests_assigned == 0) return fmt::format("waiting for the nodes, {:.0f} s", seconds);
   return fmt::format("{} of {} tests done{}, {:.0f} s", progress.tests_done, progress.tests_assigned,
                      progress.attempt > 1 ? ", measuring suspects again" : "", seconds);

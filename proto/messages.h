@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "proto/plan.pb.h"
 #include "proto/report.pb.h"
 
@@ -26,6 +28,14 @@ inline void merge_network(const pb::Network& part, pb::Network& whole) {
   if (!whole.exchanges().empty() && whole.exchanges().rbegin()->round() >= part.exchanges(0).round()) return;
   if (!part.memory().empty()) whole.clear_ports();
   whole.MergeFrom(part);
+}
+
+inline bool is_node(const pb::CardAddress& address) { return address.uuid().empty(); }
+
+/// Of a card or a node: it has a result or a skip of this test.
+bool has_outcome(const auto& owner, const std::string& test) {
+  return std::ranges::count(owner.results(), test, &pb::Result::test) > 0 ||
+         std::ranges::count(owner.skipped(), test, &pb::Skip::test) > 0;
 }
 
 /// Empty where the node shows no card.

@@ -1,8 +1,8 @@
 add_library(
   fleetpeak_worker STATIC
-  card/card.cpp
   child/child.cpp
   child/inventory.cpp
+  child/node_tests.cpp
   child/process.cpp
   child/supervisor.cpp
   fabric/exchange.cpp
@@ -20,10 +20,12 @@ add_library(
   job/stages.cpp
   job/update_sender.cpp
   job/worker.cpp
+  measure/card.cpp
   node/identity.cpp
   node/sysfs.cpp
   simulator/card_tests.cpp
   simulator/fleet.cpp
+  simulator/node_simulation.cpp
   simulator/simulated_card.cpp
   simulator/simulated_copies.cpp
   simulator/simulated_network.cpp

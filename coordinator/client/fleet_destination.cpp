@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "common/input.h"
-#include "coordinator/job/database_destination.h"
 #include "coordinator/judge/judge.h"
+#include "coordinator/runs/assess.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -63,7 +64,7 @@ void FleetDestination::write(std::vector<pb::Update> updates) {
   }
 }
 
-std::optional<pb::ReportPart> FleetDestination::ask_verdict(const pb::Report& report, bool may_repeat) {
+std::optional<pb::ReportPart> FleetDestination::ask_verdict(const pb::Run& run, bool may_repeat) {
   commit();
   const std::lock_guard lock(writing);
   // Once it has been waited for in vain, it gets one more try and no more waiting.
@@ -71,29 +72,31 @@ std::optional<pb::ReportPart> FleetDestination::ask_verdict(const pb::Report& re
   if (!trouble_.empty()) settings_.wait_seconds = std::min(settings_.wait_seconds, 1.0);
   try {
     if (behind_)
-      for_each_update(report, [&](pb::Update update) { send(run_, {std::move(update)}, retry_seconds); });
+      log.replay([&](std::vector<pb::Update> updates) { send(run_, std::move(updates), retry_seconds); });
     behind_ = false;
     // The older runs first, so that this one can clear their failures and not be overtaken by them.
     deliver_spool();
     pb::JudgeRequest request;
-    *request.mutable_run() = report.run();
+    *request.mutable_run() = run;
     request.set_may_repeat(may_repeat);
-    request.set_unfinished(may_repeat && has_kind(report.run().tests(), TestKind::exchange));
-    return remote_.judge(request, patience(retry_seconds, report.ByteSizeLong()));
+    request.set_unfinished(may_repeat && has_rounds(run.tests()));
+    return remote_.judge(request, patience(retry_seconds, log.bytes()));
   } catch (const std::runtime_error& error) {
     trouble_ = error.what();
     return std::nullopt;
   }
 }
 
-Repeats FleetDestination::find_suspects(pb::Report& report) {
+pb::Report FleetDestination::judge_here(const pb::Run& run) {
+  const std::lock_guard lock(writing);
+  return assess(log.measurements(run), standards_);
+}
+
+Repeats FleetDestination::find_suspects(const pb::Run& run) {
   take_news();
   verdict_.reset();
-  std::optional<pb::ReportPart> answer = ask_verdict(report, true);
-  if (!answer) {
-    judge(report, standards_);
-    return repeats_of(report);
-  }
+  std::optional<pb::ReportPart> answer = ask_verdict(run, true);
+  if (!answer) return repeats_of(judge_here(run));
   Repeats repeats;
   for (const pb::ReportPart::Repeat& repeat : answer->repeats())
     repeats[repeat.uuid()] = {repeat.tests().begin(), repeat.tests().end()};
@@ -101,30 +104,59 @@ Repeats FleetDestination::find_suspects(pb::Report& report) {
   return repeats;
 }
 
-pb::Report FleetDestination::conclude(pb::Report report) {
-  if (verdict_ && !take_news() && report.run().complete()) return *std::move(verdict_);
-  std::optional<pb::ReportPart> answer = ask_verdict(report, false);
-  return answer ? std::move(*answer->mutable_report()) : keep_for_later(std::move(report));
+pb::Report FleetDestination::conclude(const pb::Run& run) {
+  if (verdict_ && !take_news() && run.complete()) return *std::move(verdict_);
+  if (std::optional<pb::ReportPart> answer = ask_verdict(run, false))
+    return std::move(*answer->mutable_report());
+  pb::Report report = judge_here(run);
+  keep_for_later(report);
+  return report;
 }
 
-pb::Report FleetDestination::keep_for_later(pb::Report report) {
+void FleetDestination::keep_for_later(const pb::Report& report) {
   const fs::path kept = settings_.spool / (run_.id() + ".db");
   // Under another name until it is whole, since nodes may share the folder.
   const fs::path partial = kept.string() + ".part";
-  DatabaseDestination database(partial, 0, settings_.files, standards_);
-  database.begin_run(run_);
-  for_each_update(report, [&](pb::Update update) {
-    database.enqueue(std::move(update));
-    database.commit();
+  std::string whereabouts = fmt::format("the run is kept in {} for the next run to deliver", kept.string());
+  try {
+    const std::lock_guard lock(writing);
+    Store store(partial, Store::Mode::create, 0);
+    store.atomically([&] {
+      store.begin_run(run_, settings_.files);
+      log.replay([&](const std::vector<pb::Update>& updates) { store.append(run_.id(), updates); });
+      keep_verdicts(store, report);
+    });
+    fs::rename(partial, kept);
+  } catch (const std::runtime_error& error) {
+    whereabouts = fmt::format("the run is not being stored: {}", error.what());
+    std::error_code ignored;
+    fs::remove(partial, ignored);
+  }
+  spdlog::warn("{}. This verdict is local, without the fleet's peers and history; {}", trouble_, whereabouts);
+}
+
+void FleetDestination::deliver_kept(const fs::path& path) const {
+  Store store(path, Store::Mode::existing);
+  pb::JudgeRequest request;
+  const pb::Run& run = *request.mutable_run() = store.load(store.find_run("")).run;
+  pb::Run opening = run;
+  opening.set_complete(false);
+  std::vector<pb::Update> batch;
+  std::size_t bytes = 0;
+  store.read_updates(run.id(), [&](pb::Update update) {
+    bytes += batch.emplace_back(std::move(update)).ByteSizeLong();
+    if (bytes < usual_message_bytes) return;
+    send(opening, std::exchange(batch, {}), 0);
+    bytes = 0;
   });
-  report = database.conclude(std::move(report));
-  std::error_code error;
-  database.is_storing() ? fs::rename(partial, kept, error) : void(fs::remove(partial, error));
-  spdlog::warn("{}. This verdict is local, without the fleet's peers and history{}", trouble_,
-               fs::exists(kept, error)
-                   ? fmt::format("; the run is kept in {} for the next run to deliver", kept.string())
-                   : "");
-  return report;
+  send(opening, std::move(batch), 0);
+  // By the file's time, which is when the run ended and is finer than the run's own.
+  const std::chrono::duration<double> age = fs::file_time_type::clock::now() - fs::last_write_time(path);
+  request.set_age_seconds(std::max(0.0, age.count()));
+  remote_.judge(request, patience(0, fs::file_size(path)));
+  std::error_code ignored;
+  fs::remove(path, ignored);
+  spdlog::info("delivered run {}, which had been kept", run.id());
 }
 
 void FleetDestination::deliver_spool() const {
@@ -138,20 +170,7 @@ void FleetDestination::deliver_spool() const {
       in_seconds(std::min(settings_.wait_seconds, seconds_until(settings_.deadline) / 2));
   for (auto path = kept.begin(); path != kept.end() && Clock::now() < enough; ++path) {
     try {
-      Store store(*path, Store::Mode::existing);
-      const pb::Report report = store.load(store.find_run("")).report;
-      pb::Run opening = report.run();
-      opening.set_complete(false);
-      for_each_update(report, [&](pb::Update update) { send(opening, {std::move(update)}, 0); });
-      pb::JudgeRequest request;
-      *request.mutable_run() = report.run();
-      // By the file's time, which is when the run ended and is finer than the run's own.
-      request.set_age_seconds(std::max(
-          0.0, std::chrono::duration<double>(fs::file_time_type::clock::now() - fs::last_write_time(*path))
-                   .count()));
-      remote_.judge(request, patience(0, report.ByteSizeLong()));
-      fs::remove(*path, error);
-      spdlog::info("delivered run {}, which had been kept", report.run().id());
+      deliver_kept(*path);
     } catch (const Unreachable&) {
       return;
     } catch (const std::runtime_error& refusal) {

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "coordinator/client/fleet_client.h"
 #include "coordinator/job/destination.h"
+#include "coordinator/store/store.h"
 
 namespace fleetpeak::coordinator {
 
@@ -26,16 +27,18 @@ class FleetDestination : public Destination {
 
   /// Throws InputError if the coordinator refuses this client.
   void begin_run(const pb::Run& run) override;
-  Repeats find_suspects(pb::Report& report) override;
-  pb::Report conclude(pb::Report report) override;
+  Repeats find_suspects(const pb::Run& run) override;
+  pb::Report conclude(const pb::Run& run) override;
 
  private:
   void write(std::vector<pb::Update> updates) override;
   void send(const pb::Run& run, std::vector<pb::Update> updates, double retry_seconds) const;
   FleetClient::Patience patience(double retry_seconds, std::size_t bytes) const;
-  std::optional<pb::ReportPart> ask_verdict(const pb::Report& report, bool may_repeat);
+  std::optional<pb::ReportPart> ask_verdict(const pb::Run& run, bool may_repeat);
   void deliver_spool() const;
-  pb::Report keep_for_later(pb::Report report);
+  void deliver_kept(const std::filesystem::path& path) const;
+  pb::Report judge_here(const pb::Run& run);
+  void keep_for_later(const pb::Report& report);
 
   FleetClient remote_;
   Settings settings_;

@@ -8,8 +8,11 @@
 #include "common/clock.h"
 #include "common/input.h"
 #include "coordinator/fleet/limits.h"
+#include "coordinator/fleet/view_changes.h"
+#include "coordinator/import/measured.h"
 #include "coordinator/judge/card.h"
 #include "coordinator/judge/judge.h"
+#include "coordinator/runs/assess.h"
 #include "coordinator/runs/queries.h"
 #include "coordinator/view/entries.h"
 #include "coordinator/words.h"
@@ -69,8 +72,9 @@ void FleetCoordinator::change(const std::function<void()>& body) {
 
 void FleetCoordinator::deliver(pb::Delivery delivery) {
   check_limits(delivery);
-  const std::vector<pb::Update> updates(std::make_move_iterator(delivery.mutable_updates()->begin()),
-                                        std::make_move_iterator(delivery.mutable_updates()->end()));
+  std::vector<pb::Update> updates;
+  for (pb::Update& update : *delivery.mutable_updates())
+    updates.push_back(measurements_in(std::move(update)));
   change([&] {
     store_.begin_run(delivery.run(), settings_.files,
                      unix_seconds() + delivery.run().time_limit_seconds() + overdue_seconds);
@@ -87,23 +91,30 @@ pb::ReportPart FleetCoordinator::judge_run(const pb::JudgeRequest& request) {
   return answer;
 }
 
+pb::Report FleetCoordinator::assess_among_fleet(const pb::Run& run, double reported_at) {
+  pb::Report measured = store_.measurements(run);
+  choose_peers(store_, measured, reported_at - settings_.stale_hours * 3600);
+  Past past;
+  read_past(store_, measured, standards_, past);
+  return assess(std::move(measured), standards_, past);
+}
+
 pb::ReportPart FleetCoordinator::judge_stored(const pb::JudgeRequest& request) {
   pb::ReportPart answer;
   const std::string& id = request.run().id();
   if (store_.find_run(id) != id) throw InputError("the run has not been delivered");
   StoredRun stored = store_.load(id);
-  pb::Report& report = *answer.mutable_report() = std::move(stored.report);
+  pb::Run& run = stored.run;
   const double reported_at = unix_seconds() - request.age_seconds();
   // Asked a second time, it must not bring back a failure that has been cleared in between.
-  const bool entered = stored.concluded && report.run().complete() == request.run().complete();
+  const bool entered = stored.concluded && run.complete() == request.run().complete();
   if (!entered) {
-    pb::Run& run = *report.mutable_run();
     run.set_complete(request.run().complete());
     run.set_cut_short(request.run().cut_short());
     if (request.run().has_seconds()) run.set_seconds(request.run().seconds());
-    store_.choose_peers(report, reported_at - settings_.stale_hours * 3600);
   }
-  assess(report, store_, standards_);
+  pb::Report& report = *answer.mutable_report() =
+      entered ? assess(store_, run, standards_) : assess_among_fleet(run, reported_at);
   if (request.may_repeat()) {
     for (const auto& [uuid, tests] : repeats_of(report)) {
       pb::ReportPart::Repeat& repeat = *answer.add_repeats();
@@ -116,8 +127,8 @@ pb::ReportPart FleetCoordinator::judge_stored(const pb::JudgeRequest& request) {
     return answer;
   }
   if (!entered) {
-    store_.end_run(report);
-    store_.enter_in_fleet(report, reported_at);
+    keep_verdicts(store_, report);
+    enter_in_view(store_, report, reported_at);
   }
   note_open_failures(report);
   return answer;
@@ -147,7 +158,8 @@ pb::History FleetCoordinator::history(const pb::HistoryRequest& request) {
 pb::Cleared FleetCoordinator::clear(const pb::ClearRequest& request) {
   pb::Cleared cleared;
   change([&] {
-    for (const std::string& line : store_.clear(request.subject(), request.forget())) cleared.add_lines(line);
+    for (const std::string& line : clear_in_view(store_, request.subject(), request.forget()))
+      cleared.add_lines(line);
   });
   for (const std::string& line : cleared.lines())
     spdlog::info("by an operator's command, {}", printable(line));
@@ -198,14 +210,13 @@ bool FleetCoordinator::tidy() {
   bool deleted = false;
   if (overdue) {
     change([&] {
-      pb::Report report = store_.load(*overdue).report;
-      report.mutable_run()->set_cut_short("its job stopped reporting");
-      const double reported_at = unix_seconds() - report.run().time_limit_seconds() - overdue_seconds;
-      store_.choose_peers(report, reported_at - settings_.stale_hours * 3600);
-      assess(report, store_, standards_);
+      pb::Run run = store_.load(*overdue).run;
+      run.set_cut_short("its job stopped reporting");
+      const double reported_at = unix_seconds() - run.time_limit_seconds() - overdue_seconds;
+      const pb::Report report = assess_among_fleet(run, reported_at);
       // Not concluded: the job may only have lost its connection, and deliver the rest later.
-      store_.end_run(report, false);
-      store_.enter_in_fleet(report, reported_at);
+      keep_verdicts(store_, report, false);
+      enter_in_view(store_, report, reported_at);
     });
   } else if (settings_.retention_days > 0) {
     change([&] { deleted = store_.delete_run_before(timestamp(-settings_.retention_days * 86400)); });

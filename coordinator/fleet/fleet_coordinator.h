@@ -5,7 +5,8 @@
 #include <future>
 #include <mutex>
 
-#include "coordinator/job/destination.h"
+#include "coordinator/judge/standards.h"
+#include "coordinator/store/store.h"
 #include "proto/fleet.pb.h"
 
 namespace fleetpeak::coordinator {
@@ -18,8 +19,9 @@ struct FleetSettings {
   double retention_days = 0;
 };
 
-/// The fleet coordinator's memory. All of it is in the store, so it can be killed at any moment.
-/// Safe for any number of threads. A request that makes no sense throws InputError and changes nothing.
+/// Keeps, judges and shows the runs of a whole fleet. All that it knows is in the store, so it can be killed
+/// at any moment. Safe for any number of threads. A request that makes no sense throws InputError and changes
+/// nothing.
 class FleetCoordinator {
  public:
   FleetCoordinator(FleetSettings settings, const Standards& standards);
@@ -44,6 +46,8 @@ class FleetCoordinator {
  private:
   /// Returns once the change is on disk. Changes that arrive during one commit share the next.
   void change(const std::function<void()>& body);
+  /// Against the fleet's latest cards, which are then its peers for good.
+  pb::Report assess_among_fleet(const pb::Run& run, double reported_at);
   pb::ReportPart judge_stored(const pb::JudgeRequest& request);
   void note_open_failures(pb::Report& report);
 

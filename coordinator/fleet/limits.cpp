@@ -78,7 +78,8 @@ void check_limits(const pb::Delivery& delivery) {
     for (const pb::Node& node : update.inventory()) {
       check_record(node);
       check_name(node.host(), "a host name");
-      require(!node.has_network(), "an inventory cannot hold results");
+      require(!node.has_network() && node.results().empty() && node.skipped().empty(),
+              "an inventory cannot hold results");
       require(std::max(node.gpus_size(), node.pci_bus_ids_size()) <= max_cards_per_node,
               "a node has more than the limit of 128 cards");
       for (const pb::Gpu& gpu : node.gpus()) {
@@ -94,6 +95,8 @@ void check_limits(const pb::Delivery& delivery) {
               "a part of the network test must have one exchange, of one of the first 2,048 rounds");
     }
     for (const pb::Outcomes& outcomes : update.outcomes()) {
+      require(outcomes.uuid().empty() || outcomes.host().empty(),
+              "a result is of a card or of a node, not of both");
       for (const pb::Result& result : outcomes.results()) {
         check_outcome(result, delivery.run());
         require(result.other_readings().empty(), "each reading must be a result of its own");

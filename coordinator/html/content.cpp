@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 
+#include "catalog/tests.h"
 #include "common/input.h"
 #include "coordinator/html/columns.h"
 #include "coordinator/words.h"
@@ -77,6 +78,18 @@ void append_results(std::string& json, const std::vector<ShownCard>& cards) {
   json += ']';
 }
 
+/// What the page needs of each test's record, by name.
+std::string test_traits() {
+  std::vector<std::string> members;
+  for (const TestInfo& test : known_tests()) {
+    members.push_back(
+        fmt::format(R"([{},{{"of_group":{},"is_soak":{},"is_compute_roof":{},"is_memory_roof":{}}}])",
+                    json_string(test.name), test.scope == Scope::group, test.is_soak,
+                    test.is_roof && !test.is_memory_roof(), test.is_memory_roof()));
+  }
+  return fmt::format("[{}]", fmt::join(members, ","));
+}
+
 void keep_headlines(pb::CardHistory& card) {
   for (pb::CardHistory::Entry& entry : *card.mutable_entries()) {
     for (pb::Result& result : *entry.mutable_results()) {
@@ -132,7 +145,7 @@ std::string page_content(const pb::Report& report, const HistorySource& history)
                                  std::ranges::any_of(cards, &ShownCard::brief), fmt::join(names, ","),
                                  json_string(report.suggestion()));
   append_columns(json, {{&report}}, pb::Gpu::descriptor()->FindFieldByName("results"));
-  json += R"(,"tests":)";
+  json += R"(,"traits":)" + test_traits() + R"(,"tests":)";
   append_results(json, cards);
   json += R"(,"history":)";
   const pb::History histories = histories_of(cards, report.run().simulated(), history);

@@ -84,6 +84,7 @@ std::string plain_report(const pb::Report& report) {
   Page page(text, false);
   write_attention(page, report, false);
   write_figures(page, report);
+  write_node_results(page, report);
   std::string html;
   for (std::string line; std::getline(text, line);) html += escaped(line) + '\n';
   return html;

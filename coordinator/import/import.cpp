@@ -8,6 +8,7 @@
 
 #include "catalog/tests.h"
 #include "common/input.h"
+#include "coordinator/import/measured.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -53,7 +54,7 @@ pb::Report import_json(const std::string& text, const std::string& source) {
       }
     }
   }
-  return report;
+  return measurements_in(std::move(report));
 }
 
 }  // namespace

@@ -25,9 +25,11 @@ struct Samples {
   bool wrong = false;
 };
 
+using SamplesByTest = std::map<std::string, Samples>;
+
 struct CardRows {
   pb::Gpu* gpu = nullptr;
-  std::map<std::string, Samples> tests;
+  SamplesByTest tests;
   /// The codes with which fleetpeak itself failed it when it wrote the file.
   std::string marked;
 };
@@ -52,11 +54,17 @@ class CsvReader {
     if (lowercase(line.text("simulated")) == "true") report_.mutable_run()->set_simulated(true);
     const std::optional<double> value = line.number("value");
     const std::string test = lowercase(name_cell(line, "test"));
+    const TestInfo* known = find_test(test);
+    const bool of_node =
+        line.text("gpu").empty() && !test.empty() &&
+        (lowercase(line.text("scope")) == "node" ||
+         (known != nullptr && known->scope != Scope::card && known->kind != TestKind::exchange));
     for (const char* column : {"host", "gpu", "model", "test"}) {
-      if (line.text(column).empty() && (value || column == std::string_view("host")))
+      if (line.text(column).empty() && ((value && !of_node) || column == std::string_view("host")))
         line.refuse(fmt::format("{} is empty", column));
     }
     pb::Node& node = node_of(line);
+    if (of_node) return add_sample(line, test, node_tests_[&node]);
     if (line.text("gpu").empty()) return;
     CardRows& card = card_of(line, node);
     // The last two are the node's, and leave the card's own verdict as it is.
@@ -65,9 +73,40 @@ class CsvReader {
         codes.find("slow_network") != std::string::npos) {
       card.marked = codes;
     }
-    if (test.empty()) return;
-    Samples& samples = card.tests[test];
-    if (card.tests.size() > max_tests_per_card)
+    if (!test.empty()) add_sample(line, test, card.tests);
+  }
+
+  pb::Report finish(const std::string& source) {
+    if (usable_rows_ == 0) throw InputError(source + ": no row has a value, so there is nothing to judge");
+    expect_usual_tests();
+    for (auto& [key, card] : cards_) {
+      for (const auto& [test, samples] : card.tests) summarise(test, samples, *card.gpu);
+      keep_marks(card);
+    }
+    for (const auto& [node, tests] : node_tests_) {
+      for (const auto& [test, samples] : tests) summarise(test, samples, *node);
+    }
+    pb::Run& run = *report_.mutable_run();
+    run.set_id(source);
+    run.set_suite("csv");
+    run.set_simulated(run.simulated());
+    run.set_imported_from(source);
+    run.add_blind_spots("wrong answers, single SMs, the network, or the driver's reasons for a low clock");
+    std::set<std::string> guessed;
+    for (const auto& [test, unit] : units_) {
+      if (unit.kind == Unit::Kind::other) guessed.insert(test);
+    }
+    if (!guessed.empty())
+      run.add_blind_spots(
+          fmt::format("whether higher is better, as it was taken to be, in {}", fmt::join(guessed, ", ")));
+    return std::move(report_);
+  }
+
+ private:
+  void add_sample(const Sheet::Line& line, const std::string& test, SamplesByTest& tests) {
+    const std::optional<double> value = line.number("value");
+    Samples& samples = tests[test];
+    if (tests.size() > max_tests_per_card)
       line.refuse(fmt::format("the card has more than the limit of {} tests", max_tests_per_card));
     samples.wrong |= lowercase(line.text("verified")) == "false";
     if (!value) {
@@ -88,30 +127,6 @@ class CsvReader {
     }
   }
 
-  pb::Report finish(const std::string& source) {
-    if (usable_rows_ == 0) throw InputError(source + ": no row has a value, so there is nothing to judge");
-    expect_usual_tests();
-    for (auto& [key, card] : cards_) {
-      for (const auto& [test, samples] : card.tests) summarise(test, samples, *card.gpu);
-      keep_marks(card);
-    }
-    pb::Run& run = *report_.mutable_run();
-    run.set_id(source);
-    run.set_suite("csv");
-    run.set_simulated(run.simulated());
-    run.set_imported_from(source);
-    run.add_blind_spots("wrong answers, single SMs, the network, or the driver's reasons for a low clock");
-    std::set<std::string> guessed;
-    for (const auto& [test, unit] : units_) {
-      if (unit.kind == Unit::Kind::other) guessed.insert(test);
-    }
-    if (!guessed.empty())
-      run.add_blind_spots(
-          fmt::format("whether higher is better, as it was taken to be, in {}", fmt::join(guessed, ", ")));
-    return std::move(report_);
-  }
-
- private:
   // A tool that crashes on a card leaves no row for it.
   void expect_usual_tests() {
     std::map<std::string, std::size_t> cards;
@@ -128,8 +143,8 @@ class CsvReader {
     }
   }
 
-  static void add_skip(pb::Gpu& gpu, const std::string& test, const std::string& reason) {
-    pb::Skip& skip = *gpu.add_skipped();
+  static void add_skip(auto& owner, const std::string& test, const std::string& reason) {
+    pb::Skip& skip = *owner.add_skipped();
     skip.set_test(test);
     skip.set_cause(pb::Skip::NOT_REACHED);
     skip.set_reason(reason);
@@ -191,15 +206,15 @@ class CsvReader {
     return *factor;
   }
 
-  void summarise(const std::string& test, const Samples& samples, pb::Gpu& gpu) const {
+  void summarise(const std::string& test, const Samples& samples, auto& owner) const {
     // A stray gap or zero is dropped. A card that gives one in a third of its samples has not been measured.
     const bool measured = samples.values.size() > 2 * (samples.zeros + samples.gaps);
     if (!measured && samples.zeros == 0 && !samples.wrong) {
-      return add_skip(gpu, test,
+      return add_skip(owner, test,
                       samples.values.empty() ? "the file has no value for it"
                                              : fmt::format("{} of its rows have no value", samples.gaps));
     }
-    pb::Result& result = *gpu.add_results();
+    pb::Result& result = *owner.add_results();
     result.set_test(test);
     if (units_.contains(test)) result.set_unit(units_.at(test).name);
     if (samples.wrong) result.set_verified(false);
@@ -218,6 +233,7 @@ class CsvReader {
   pb::Report report_;
   std::unordered_map<std::string, pb::Node*> nodes_;
   std::unordered_map<std::string, CardRows> cards_;
+  std::unordered_map<pb::Node*, SamplesByTest> node_tests_;
   std::unordered_map<std::string, std::string> models_;
   std::unordered_map<std::string, Unit> units_;
   std::size_t usable_rows_ = 0;
@@ -226,11 +242,11 @@ class CsvReader {
 }  // namespace
 
 pb::Report import_csv(const std::string& text, const std::string& source) {
-  const Sheet sheet(
-      text, source,
-      {.required = {"host", "gpu", "model", "test", "value"},
-       .optional = {"unit", "clock_mhz", "power_w", "temp_c", "verified", "simulated", "verdict", "findings"},
-       .numeric = {"value", "clock_mhz", "power_w", "temp_c"}});
+  const Sheet sheet(text, source,
+                    {.required = {"host", "gpu", "model", "test", "value"},
+                     .optional = {"unit", "clock_mhz", "power_w", "temp_c", "verified", "simulated",
+                                  "verdict", "findings", "scope"},
+                     .numeric = {"value", "clock_mhz", "power_w", "temp_c"}});
   CsvReader reader;
   sheet.for_each_line([&](const Sheet::Line& line) { reader.read(line); });
   return reader.finish(source);

@@ -2,8 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "coordinator/judge/judge.h"
-#include "coordinator/suggest/suggest.h"
+#include <utility>
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -42,25 +41,27 @@ void DatabaseDestination::write(std::vector<pb::Update> updates) {
   try_store([&](Store& store) { store.append(run_id_, updates); });
 }
 
-void DatabaseDestination::judge_if_changed(pb::Report& report) {
-  if (!take_news() && report.run().complete()) return;
-  const std::lock_guard lock(writing);
-  try_store([&](Store& store) { store.attach_history(report, standards_); });
-  judge(report, standards_);
-}
-
-Repeats DatabaseDestination::find_suspects(pb::Report& report) {
-  judge_if_changed(report);
-  return repeats_of(report);
-}
-
-pb::Report DatabaseDestination::conclude(pb::Report report) {
+const pb::Report& DatabaseDestination::judge_if_changed(const pb::Run& run) {
   commit();
-  judge_if_changed(report);
-  report.set_suggestion(suggest(report, standards_));
   const std::lock_guard lock(writing);
-  try_store([&](Store& store) { store.end_run(report); });
-  return report;
+  if (!take_news() && report_ && run.complete()) {
+    report_->mutable_run()->set_seconds(run.seconds());
+    return *report_;
+  }
+  // First, since there may not be room for two of a large fleet.
+  report_.reset();
+  pb::Report measured = log.measurements(run);
+  try_store([&](Store& store) { read_past(store, measured, standards_, past_); });
+  return report_.emplace(assess(std::move(measured), standards_, past_));
+}
+
+Repeats DatabaseDestination::find_suspects(const pb::Run& run) { return repeats_of(judge_if_changed(run)); }
+
+pb::Report DatabaseDestination::conclude(const pb::Run& run) {
+  const pb::Report& report = judge_if_changed(run);
+  const std::lock_guard lock(writing);
+  try_store([&](Store& store) { keep_verdicts(store, report); });
+  return *std::exchange(report_, std::nullopt);
 }
 
 }  // namespace fleetpeak::coordinator

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "coordinator/job/destination.h"
+#include "coordinator/runs/assess.h"
 
 namespace fleetpeak::coordinator {
 
@@ -16,19 +17,20 @@ class DatabaseDestination : public Destination {
                       const Standards& standards);
 
   void begin_run(const pb::Run& run) override;
-  Repeats find_suspects(pb::Report& report) override;
-  pb::Report conclude(pb::Report report) override;
-  bool is_storing() const { return store_.has_value(); }
+  Repeats find_suspects(const pb::Run& run) override;
+  pb::Report conclude(const pb::Run& run) override;
 
  private:
   void write(std::vector<pb::Update> updates) override;
   void try_store(const std::function<void(Store&)>& use);
-  void judge_if_changed(pb::Report& report);
+  const pb::Report& judge_if_changed(const pb::Run& run);
 
   SiteFiles files_;
   const Standards& standards_;
   std::string run_id_;
   std::optional<Store> store_;
+  Past past_;
+  std::optional<pb::Report> report_;
 };
 
 }  // namespace fleetpeak::coordinator

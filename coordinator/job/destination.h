@@ -1,17 +1,13 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <mutex>
-#include <string>
 #include <vector>
 
-#include "coordinator/store/store.h"
+#include "coordinator/job/update_log.h"
+#include "coordinator/judge/judge.h"
 
 namespace fleetpeak::coordinator {
-
-/// Tests by card UUID.
-using Repeats = std::map<std::string, std::vector<std::string>>;
 
 /// Where a run is kept and judged: a database here, or a fleet coordinator. `enqueue` and `commit` are
 /// for any number of threads, the rest for one at a time.
@@ -25,10 +21,10 @@ class Destination {
   /// Returns once all that was enqueued is written. Threads that arrive during one write share the next.
   void commit();
 
-  /// Of the report so far, which may be left judged.
-  virtual Repeats find_suspects(pb::Report& report) = 0;
+  /// By what has been measured so far.
+  virtual Repeats find_suspects(const pb::Run& run) = 0;
   /// Judges the whole run and keeps the verdict.
-  virtual pb::Report conclude(pb::Report report) = 0;
+  virtual pb::Report conclude(const pb::Run& run) = 0;
 
  protected:
   /// Called with `writing` held.
@@ -37,20 +33,13 @@ class Destination {
   bool take_news() { return news_.exchange(false); }
 
   std::mutex writing;
+  /// All that has been committed. Guarded by `writing`.
+  UpdateLog log;
 
  private:
   std::mutex queue_mutex_;
   std::vector<pb::Update> queue_;
   std::atomic<bool> news_ = true;
 };
-
-/// Of a judged report.
-Repeats repeats_of(const pb::Report& report);
-
-/// A report's measurements without what was judged of them, in updates of a few megabytes at most.
-void for_each_update(const pb::Report& report, const std::function<void(pb::Update)>& visit);
-
-/// The run's card history and peers from other runs, the verdicts, and the suggestion.
-void assess(pb::Report& report, Store& store, const Standards& standards);
 
 }  // namespace fleetpeak::coordinator

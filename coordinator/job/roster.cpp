@@ -6,36 +6,13 @@
 #include <map>
 #include <unordered_set>
 
-#include "catalog/tests.h"
+#include "catalog/planned.h"
 #include "common/input.h"
 
 namespace fleetpeak::coordinator {
 namespace {
 
 std::string short_name(const std::string& host) { return lowercase(host.substr(0, host.find('.'))); }
-
-template <typename Outcome>
-bool holds(const google::protobuf::RepeatedPtrField<Outcome>& outcomes, const std::string& test,
-           unsigned attempt) {
-  return std::ranges::any_of(outcomes, [&](const Outcome& outcome) {
-    if (outcome.test() != test) return false;
-    if constexpr (std::is_same_v<Outcome, pb::Result>) {
-      if (holds(outcome.other_readings(), test, attempt)) return true;
-    }
-    return outcome.attempt() == attempt;
-  });
-}
-
-template <typename Outcome>
-void add_new(const google::protobuf::RepeatedPtrField<Outcome>& outcomes, const pb::Gpu& gpu,
-             google::protobuf::RepeatedPtrField<Outcome>& list) {
-  for (const Outcome& outcome : outcomes) {
-    if (!holds(gpu.results(), outcome.test(), outcome.attempt()) &&
-        !holds(gpu.skipped(), outcome.test(), outcome.attempt())) {
-      *list.Add() = outcome;
-    }
-  }
-}
 
 }  // namespace
 
@@ -75,7 +52,9 @@ void Roster::check(const pb::Update& update) const {
       throw InputError("a part of the network test must have one exchange");
   }
   for (const pb::Outcomes& outcomes : update.outcomes()) {
-    if (!cards_.contains(outcomes.uuid()) || card(outcomes.uuid()).owner != update.rank()) {
+    if (!outcomes.host().empty()) {
+      check_host(outcomes.host());
+    } else if (!cards_.contains(outcomes.uuid()) || card(outcomes.uuid()).owner != update.rank()) {
       throw InputError(fmt::format("rank {} was not given card '{}'", update.rank(), outcomes.uuid()));
     }
   }
@@ -84,11 +63,6 @@ void Roster::check(const pb::Update& update) const {
 void Roster::merge(pb::Update& update) {
   check(update);
   for (pb::Node& node : *update.mutable_inventory()) merge_inventory(update.rank(), node);
-  for (const pb::Outcomes& outcomes : update.outcomes()) {
-    pb::Gpu& gpu = *cards_.at(outcomes.uuid()).gpu;
-    add_new(outcomes.results(), gpu, *gpu.mutable_results());
-    add_new(outcomes.skipped(), gpu, *gpu.mutable_skipped());
-  }
   for (const pb::NetworkPart& part : update.networks())
     merge_network(part.network(), *hosts_.at(part.host()).node->mutable_network());
 }

@@ -10,7 +10,8 @@
 
 namespace fleetpeak::coordinator {
 
-/// A run's report as it fills up, and which rank measures which card. It neither waits nor locks.
+/// A run's nodes and cards, which rank measures which, and who has met whom. It holds no results.
+/// It neither waits nor locks.
 class Roster {
  public:
   struct Entry {
@@ -24,16 +25,16 @@ class Roster {
   Roster(const pb::Run& run, const std::vector<std::vector<std::string>>& hosts_by_rank,
          const std::vector<std::string>& expected_hosts);
 
-  pb::Report& report() { return report_; }
+  const pb::Report& inventory() const { return report_; }
   const std::vector<unsigned>& ranks_on(const std::string& host) const { return hosts_.at(host).ranks; }
   const Entry& card(const std::string& uuid) const { return cards_.at(uuid); }
 
-  /// Adds the update to the report, and completes its nodes for storing. What is there already counts
-  /// once. Throws InputError, having changed nothing, if it speaks of what is not the rank's.
+  /// Notes what the update tells of those, and completes its nodes for storing. Throws InputError, having
+  /// changed nothing, if it speaks of what is not the rank's.
   void merge(pb::Update& update);
 
   /// The cards of this host that the rank measures. Each card goes, on first asking, to the rank with the
-  /// fewest among those that see it; or, since `p2p` copies only among one rank's cards, with most.
+  /// fewest among those that see it; or, where a test copies among one rank's cards, with most.
   std::vector<const Entry*> share_of(unsigned rank, const std::string& host);
 
  private:

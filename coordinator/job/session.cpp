@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "catalog/device.h"
+#include "common/hostlist.h"
 #include "common/input.h"
 
 namespace fleetpeak::coordinator {
@@ -20,13 +23,7 @@ pb::Work work_of(const CardsByTests& cards_by_tests) {
   for (const auto& [tests, cards] : cards_by_tests) {
     pb::Assignment& assignment = *work.add_assignments();
     for (const std::string& test : tests) assignment.add_tests(test);
-    for (const Roster::Entry* card : cards) {
-      pb::CardAddress& address = *assignment.add_cards();
-      address.set_host(card->node->host());
-      address.set_uuid(card->gpu->uuid());
-      address.set_pci_bus_id(card->gpu->pci_bus_id());
-      address.set_cc(peaks::parse_cc(card->gpu->cc()).value_or(0));
-    }
+    for (const Roster::Entry* card : cards) *assignment.add_cards() = address_of(*card->node, *card->gpu);
   }
   return work;
 }
@@ -48,7 +45,7 @@ Session::Session(SessionSetup setup, const Standards& standards, Destination& de
       roster_(setup_.run, setup_.hosts_by_rank, setup_.expected_hosts),
       ranks_(setup_.hosts_by_rank.size()) {
   pb::Update expected;
-  *expected.mutable_inventory() = roster_.report().nodes();
+  *expected.mutable_inventory() = roster_.inventory().nodes();
   destination_.enqueue(std::move(expected));
   destination_.commit();
   for (Rank& rank : ranks_) rank.heard = Clock::now();
@@ -79,7 +76,7 @@ void Session::submit(pb::Update update) {
   if (update.inventory().empty() && update.outcomes().empty() && update.networks().empty()) return;
   roster_.merge(update);
   for (const pb::Outcomes& outcomes : update.outcomes()) {
-    progress_.tests_done += outcomes.results_size() + outcomes.skipped_size();
+    if (outcomes.host().empty()) progress_.tests_done += outcomes.results_size() + outcomes.skipped_size();
   }
   destination_.enqueue(std::move(update));
   ++rank.calls_in_progress;
@@ -103,7 +100,7 @@ pb::Work Session::work(unsigned rank, unsigned attempt) {
     plan_repeats();
   if (attempt <= progress_.attempt)
     return work_of(attempt == progress_.attempt ? asker.repeats : CardsByTests());
-  asker.dismissed = nothing_to_repeat_ && !has_kind(setup_.plan.tests(), TestKind::exchange);
+  asker.dismissed = nothing_to_repeat_ && !has_rounds(setup_.plan.tests());
   return answer_of<pb::Work>(nothing_to_repeat_ ? pb::Work::FINISHED : pb::Work::WAIT, ranks_.size());
 }
 
@@ -122,13 +119,11 @@ pb::Work Session::assign_suite(unsigned rank) {
   CardsByTests cards;
   for (const std::string& host : hosts) {
     for (const Roster::Entry* card : roster_.share_of(rank, host)) {
-      // A card that is in use gets no context: that could cost its owner memory, or the job.
-      if (card->gpu->has_obstacle() || !card->gpu->process_ids().empty()) continue;
+      if (!is_usable(*card->gpu)) continue;
       const CardStandard& standard = standards_.of(*card->gpu);
       std::vector<std::string> tests;
       for (const pb::Test& test : setup_.plan.tests()) {
-        if (!is_kind(test.name(), TestKind::exchange) && !standard.lacks(test.name()))
-          tests.push_back(test.name());
+        if (is_of_cards(test) && !standard.lacks(test.name())) tests.push_back(test.name());
       }
       progress_.tests_assigned += tests.size();
       if (!tests.empty()) cards[tests].push_back(card);
@@ -145,7 +140,7 @@ void Session::plan_repeats() {
     live.push_back(!is_silent(rank));
     rank.repeats.clear();
   }
-  for (const auto& [uuid, tests] : destination_.find_suspects(report_so_far())) {
+  for (const auto& [uuid, tests] : destination_.find_suspects(run_so_far())) {
     const Roster::Entry& card = roster_.card(uuid);
     if (!card.owner || !live[*card.owner]) continue;
     ranks_[*card.owner].repeats[tests].push_back(&card);
@@ -164,29 +159,61 @@ pb::Round Session::round(unsigned rank, unsigned number) {
   Rank& asker = hear_from(rank);
   asker.asks_for_round = std::max(asker.asks_for_round, number);
   const auto is_through = [&](const Rank& other) {
-    return other.asks_for_round > progress_.round || is_silent(other);
+    return other.asks_for_round > rounds_ || is_silent(other);
   };
-  if (number > progress_.round && !rounds_over_ && std::ranges::all_of(ranks_, is_through)) plan_round();
+  if (number > rounds_ && !rounds_over_ && std::ranges::all_of(ranks_, is_through)) plan_round();
   // A rank that was silent for a while catches up through rounds in which it has no partner.
-  if (number <= progress_.round)
-    return answer_of(pb::Work::READY, ranks_.size(), number == progress_.round ? asker.round : pb::Round());
+  if (number <= rounds_)
+    return answer_of(pb::Work::READY, ranks_.size(), number == rounds_ ? asker.round : pb::Round());
   asker.dismissed = rounds_over_;
   return answer_of<pb::Round>(rounds_over_ ? pb::Work::FINISHED : pb::Work::WAIT, ranks_.size());
 }
 
 void Session::plan_round() {
-  if (!matchmaker_) matchmaker_.emplace(roster_.report(), standards_);
-  // The first of a node's ranks stands for it.
-  const auto rank_of = [&](const pb::Node& node) { return roster_.ranks_on(node.host()).front(); };
-  const std::optional<Pairing> pairing = matchmaker_->pair_up(progress_.round + 1, [&](const pb::Node& node) {
-    return ranks_[rank_of(node)].asks_for_round > progress_.round;
-  });
-  rounds_over_ = !pairing;
-  if (rounds_over_) return;
-  ++progress_.round;
+  for (Rank& rank : ranks_) rank.round.Clear();
+  for (; round_test_ < setup_.plan.tests_size(); ++round_test_) {
+    const pb::Test& test = setup_.plan.tests(round_test_);
+    if (is_of_cards(test)) continue;
+    if (std::exchange(progress_.test, test.name()) != test.name()) progress_.round = 0;
+    if (!(gives_node_results(test) ? plan_node_test(test) : plan_exchanges())) continue;
+    ++progress_.round;
+    ++rounds_;
+    return;
+  }
+  rounds_over_ = true;
+}
+
+bool Session::awaits_round(const pb::Node& node) const {
+  return node.ranks_reported() > 0 && ranks_[rank_of(node)].asks_for_round > rounds_;
+}
+
+// It takes one round. A group is all nodes of the job that are there for it.
+bool Session::plan_node_test(const pb::Test& test) {
+  if (progress_.round > 0) return false;
+  std::vector<std::string> members;
+  for (const pb::Node& node : roster_.inventory().nodes()) {
+    if (!awaits_round(node)) continue;
+    members.push_back(node.host());
+    ranks_[rank_of(node)].round.mutable_assignment()->add_cards()->set_host(node.host());
+  }
+  const std::string hostlist = test.scope() == pb::Test::GROUP ? compress_hostlist(std::move(members)) : "";
   for (Rank& rank : ranks_) {
-    rank.round.Clear();
-    rank.round.set_number(progress_.round);
+    if (!rank.round.has_assignment()) continue;
+    pb::Assignment& assignment = *rank.round.mutable_assignment();
+    assignment.add_tests(test.name());
+    assignment.set_members(hostlist);
+    if (!hostlist.empty()) assignment.set_group("job");
+  }
+  return true;
+}
+
+bool Session::plan_exchanges() {
+  if (!matchmaker_) matchmaker_.emplace(roster_.inventory(), standards_);
+  const std::optional<Pairing> pairing =
+      matchmaker_->pair_up(progress_.round + 1, [&](const pb::Node& node) { return awaits_round(node); });
+  if (!pairing) return false;
+  for (Rank& rank : ranks_) {
+    rank.round.set_number(progress_.round + 1);
     rank.round.set_survey(pairing->survey);
   }
   for (const auto& [a, b] : pairing->pairs) {
@@ -197,13 +224,14 @@ void Session::plan_round() {
       meeting.set_partner_rank(rank_of(*partner));
     }
   }
+  return true;
 }
 
-pb::Report& Session::report_so_far() {
-  pb::Run& run = *roster_.report().mutable_run();
+pb::Run Session::run_so_far() const {
+  pb::Run run = setup_.run;
   run.set_complete(run.cut_short().empty());
   run.set_seconds(seconds_since(setup_.started));
-  return roster_.report();
+  return run;
 }
 
 Progress Session::progress() {
@@ -219,8 +247,8 @@ bool Session::is_over() {
 pb::Report Session::finish(const std::string& cut_short) {
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  if (!cut_short.empty()) roster_.report().mutable_run()->set_cut_short(cut_short);
-  return destination_.conclude(std::move(report_so_far()));
+  if (!cut_short.empty()) setup_.run.set_cut_short(cut_short);
+  return destination_.conclude(run_so_far());
 }
 
 }  // namespace fleetpeak::coordinator

@@ -27,13 +27,14 @@ struct Progress {
   std::size_t tests_done = 0;
   std::size_t tests_assigned = 0;
   unsigned attempt = 1;
-  /// Of `network`; 0 before it.
+  /// Once the cards are done: the test of nodes or groups that is on, and its round, from 1.
+  std::string test;
   unsigned round = 0;
 };
 
-/// The course of one run that the destination has begun: inventory, the suite, the suspects again, the
-/// network. Safe for any number of threads. The calls that workers make throw InputError for a request that
-/// makes no sense.
+/// The course of one run that the destination has begun: inventory, the suite, the suspects again, and then
+/// the tests of nodes and of groups, in rounds that all ranks begin together. Safe for any number of threads.
+/// The calls that workers make throw InputError for a request that makes no sense.
 class Session {
  public:
   Session(SessionSetup setup, const Standards& standards, Destination& destination);
@@ -69,7 +70,12 @@ class Session {
   pb::Work assign_suite(unsigned rank);
   void plan_repeats();
   void plan_round();
-  pb::Report& report_so_far();
+  bool plan_exchanges();
+  bool plan_node_test(const pb::Test& test);
+  /// The first of a node's ranks stands for it.
+  unsigned rank_of(const pb::Node& node) const { return roster_.ranks_on(node.host()).front(); }
+  bool awaits_round(const pb::Node& node) const;
+  pb::Run run_so_far() const;
 
   SessionSetup setup_;
   const Standards& standards_;
@@ -80,6 +86,9 @@ class Session {
   Progress progress_;
   bool nothing_to_repeat_ = false;
   std::optional<Matchmaker> matchmaker_;
+  /// The rounds of all tests so far, and the place in the plan of the test that has the next.
+  unsigned rounds_ = 0;
+  int round_test_ = 0;
   bool rounds_over_ = false;
   bool closed_ = false;
 };

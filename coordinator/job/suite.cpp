@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <map>
 
-#include "catalog/tests.h"
+#include "catalog/planned.h"
 #include "common/input.h"
 #include "common/toml_section.h"
 
@@ -101,12 +101,10 @@ Suite load_suite(const std::string& name_or_path, const std::vector<std::string>
     const std::string name = lowercase(trimmed(typed));
     if (find_test(name) == nullptr) throw InputError("--only: " + no_such_test(typed));
     if (std::ranges::count(suite.tests, name, &pb::Test::name) > 0) continue;
-    pb::Test& test = suite.tests.emplace_back();
-    test.set_name(name);
     const TestInfo& info = *find_test(name);
     const double least = info.is_soak ? shortest_soak_seconds : shortest_seconds;
     const std::optional<double> own = lengths ? lengths->number(name, least, longest_seconds) : std::nullopt;
-    test.set_seconds(own.value_or(info.seconds.value_or(seconds)));
+    suite.tests.push_back(planned(info, own.value_or(info.seconds.value_or(seconds))));
   }
   // Those are of the suite's own tests, and --only may have brought in the very test that sees them.
   if (!only.empty()) suite.blind_spots = {"the tests that --only left out"};

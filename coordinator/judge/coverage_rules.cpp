@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/device.h"
 #include "coordinator/judge/readings.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/words.h"
@@ -44,12 +45,9 @@ std::optional<std::string> sign_of_sharing(const Card& card) {
 // Every test of the suite ends up either among the results or among the skips.
 void list_absent_tests(const Card& card) {
   for (const pb::Test& test : card.run.tests()) {
-    if (is_kind(test.name(), TestKind::exchange) || has_result(card.gpu, test.name()) ||
-        std::ranges::count(card.gpu.skipped(), test.name(), &pb::Skip::test) > 0) {
-      continue;
-    }
+    if (!is_of_cards(test) || has_outcome(card.gpu, test.name())) continue;
     const bool lacked = card.standard.lacks(test.name());
-    const bool barred = card.gpu.has_obstacle() || !card.gpu.process_ids().empty();
+    const bool barred = !is_usable(card.gpu);
     pb::Skip& skip = *card.gpu.add_skipped();
     skip.set_test(test.name());
     skip.set_cause(lacked ? pb::Skip::NOT_ON_CHIP : pb::Skip::NOT_REPORTED);

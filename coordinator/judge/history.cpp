@@ -42,10 +42,10 @@ std::vector<std::string> changes_between(const pb::Sighting& then, const pb::Sig
   return changes;
 }
 
-void set_baselines(pb::Gpu& gpu, std::vector<Visit> visits, const Standards& standards) {
+CardPast past_of(const pb::Gpu& gpu, std::vector<Visit> visits, const Standards& standards) {
   for (Visit& visit : visits) settle_readings({visit.run, visit.node, visit.gpu, standards.of(visit.gpu)});
-  gpu.clear_past();
-  for (pb::Result& result : *gpu.mutable_results()) {
+  CardPast past;
+  for (const pb::Result& result : gpu.results()) {
     const double plausible = result.value() * standards.of(gpu).test(result.test()).limits.implausible_factor;
     const Visit* best_visit = nullptr;
     const pb::Result* best = nullptr;
@@ -60,17 +60,18 @@ void set_baselines(pb::Gpu& gpu, std::vector<Visit> visits, const Standards& sta
       best_visit = &visit;
       best = &*earlier;
     }
-    result.clear_baseline();
     if (best == nullptr) continue;
-    const auto past =
-        std::ranges::find(gpu.past(), best_visit->run.id(), &pb::Sighting::run) - gpu.past().begin();
-    if (past == gpu.past_size())
-      *gpu.add_past() = sighting_of(best_visit->run, best_visit->node, best_visit->gpu);
-    pb::Baseline& baseline = *result.mutable_baseline();
+    std::vector<pb::Sighting>& seen = past.sightings;
+    const auto place = std::ranges::find(seen, best_visit->run.id(), &pb::Sighting::run) - seen.begin();
+    if (place == std::ssize(seen))
+      seen.push_back(sighting_of(best_visit->run, best_visit->node, best_visit->gpu));
+    pb::Baseline baseline;
     baseline.set_value(best->value());
-    baseline.set_past(static_cast<unsigned>(past));
+    baseline.set_past(static_cast<unsigned>(place));
     if (best->has_clock_mhz()) baseline.set_clock_mhz(best->clock_mhz());
+    past.bests.push_back({result.test(), result.attempt(), std::move(baseline)});
   }
+  return past;
 }
 
 bool proves_kernel(const pb::Gpu& gpu, const pb::Result& result) {

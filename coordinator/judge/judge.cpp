@@ -26,7 +26,6 @@ pb::Verdict worst_of(google::protobuf::RepeatedPtrField<pb::Finding>& findings) 
 
 void add_cards(pb::Report& report, const Standards& standards, std::vector<Card>& cards) {
   for (pb::Node& node : *report.mutable_nodes()) {
-    node.clear_findings();
     for (pb::Gpu& gpu : *node.mutable_gpus()) cards.push_back({report.run(), node, gpu, standards.of(gpu)});
   }
 }
@@ -57,11 +56,27 @@ void check_run(pb::Report& report) {
   }
 }
 
+std::vector<std::string> tests_to_repeat(const pb::Gpu& gpu) {
+  std::vector<std::string> tests;
+  // A card that has hung or died once is not made to do so again.
+  const auto gave_out = [](const pb::Skip& skip) { return !does_not_apply(skip) && !skip.unproven(); };
+  if (std::ranges::any_of(gpu.skipped(), gave_out)) return tests;
+  for (const pb::Result& result : gpu.results()) {
+    const bool suspect = std::ranges::any_of(gpu.findings(), [&](const pb::Finding& finding) {
+      return finding.severity() >= pb::WARN && std::ranges::count(finding.tests(), result.test()) > 0;
+    });
+    // No second reading could clear a wrong answer.
+    if (suspect && result.other_readings().empty() && !is_wrong(result) && !is_long_soak(result))
+      tests.push_back(result.test());
+  }
+  return tests;
+}
+
 }  // namespace
 
-void judge(pb::Report& report, const Standards& standards, pb::Report others) {
+pb::Report judge(pb::Report measured, const Standards& standards, pb::Report others) {
+  pb::Report report = std::move(measured);
   report.set_schema(report_schema);
-  report.clear_findings();
   std::vector<Card> cards;
   add_cards(report, standards, cards);
   const std::size_t own = cards.size();
@@ -76,7 +91,9 @@ void judge(pb::Report& report, const Standards& standards, pb::Report others) {
   check_gpu_links(report, cards, peers);
   check_nodes(report, others, standards);
   check_network(report, standards);
+  check_node_results(report, standards);
   settle_verdicts(report);
+  return report;
 }
 
 void settle_verdicts(pb::Node& node) {
@@ -103,20 +120,15 @@ void settle_verdicts(pb::Report& report) {
   }
 }
 
-std::vector<std::string> tests_to_repeat(const pb::Gpu& gpu) {
-  std::vector<std::string> tests;
-  // A card that has hung or died once is not made to do so again.
-  const auto gave_out = [](const pb::Skip& skip) { return !does_not_apply(skip) && !skip.unproven(); };
-  if (std::ranges::any_of(gpu.skipped(), gave_out)) return tests;
-  for (const pb::Result& result : gpu.results()) {
-    const bool suspect = std::ranges::any_of(gpu.findings(), [&](const pb::Finding& finding) {
-      return finding.severity() >= pb::WARN && std::ranges::count(finding.tests(), result.test()) > 0;
-    });
-    // No second reading could clear a wrong answer.
-    if (suspect && result.other_readings().empty() && !is_wrong(result) && !is_long_soak(result))
-      tests.push_back(result.test());
+Repeats repeats_of(const pb::Report& report) {
+  Repeats repeats;
+  for (const pb::Node& node : report.nodes()) {
+    for (const pb::Gpu& gpu : node.gpus()) {
+      if (std::vector<std::string> tests = tests_to_repeat(gpu); !tests.empty())
+        repeats[gpu.uuid()] = std::move(tests);
+    }
   }
-  return tests;
+  return repeats;
 }
 
 int exit_status(pb::Verdict verdict) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -7,17 +8,19 @@
 
 namespace fleetpeak::coordinator {
 
-/// Fills in every judged field but the suggestion. It depends on nothing but its arguments, and a report
-/// may be judged again. The nodes of `others` are not judged, and serve as further peers.
-void judge(pb::Report& report, const Standards& standards, pb::Report others = {});
+/// The report of these measurements, but for the suggestion. It depends on nothing but its arguments. The
+/// nodes of `others` are not judged, and serve as further peers.
+pb::Report judge(pb::Report measured, const Standards& standards, pb::Report others = {});
 
 /// Puts cards and findings in order, and works out the verdicts from the findings.
 void settle_verdicts(pb::Node& node);
 /// The same for the nodes and the whole, which fails to pass if it is incomplete or empty.
 void settle_verdicts(pb::Report& report);
 
-/// Of a judged card: the tests that speak against it and have only one reading.
-std::vector<std::string> tests_to_repeat(const pb::Gpu& gpu);
+/// Tests by card UUID.
+using Repeats = std::map<std::string, std::vector<std::string>>;
+/// The tests that speak against a card and have only one reading.
+Repeats repeats_of(const pb::Report& report);
 
 /// 0, 1 or 3.
 int exit_status(pb::Verdict verdict);

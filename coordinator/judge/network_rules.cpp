@@ -5,7 +5,6 @@
 
 #include "common/input.h"
 #include "coordinator/judge/fabric.h"
-#include "coordinator/judge/readings.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/words.h"
 
@@ -218,7 +217,6 @@ void check_network(pb::Report& report, const Standards& standards) {
   std::vector<pb::Node*> nodes;
   for (const Station& station : fabric.stations()) {
     pb::Node& node = *nodes.emplace_back(writable.at(station.node));
-    if (node.has_network()) clear_judgement(*node.mutable_network());
     if (station.speed() > 0) show_figures(station, fabric.group(station), *node.mutable_network());
     // The first that has something to say is the root cause.
     for (const auto rule : {check_outage, check_reach, check_bandwidth, check_latency}) {

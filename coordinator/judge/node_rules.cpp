@@ -20,7 +20,8 @@ std::vector<std::string> present_cards(const pb::Node& node) {
 }
 
 bool has_reported(const pb::Node& node) {
-  return node.ranks_reported() > 0 || !node.gpus().empty() || !node.driver_error().empty();
+  return node.ranks_reported() > 0 || !node.gpus().empty() || !node.results().empty() ||
+         !node.driver_error().empty();
 }
 
 /// Nodes of one product whose cards are of one model, by how many cards they have on the bus.

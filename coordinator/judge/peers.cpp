@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "coordinator/words.h"
 
@@ -71,6 +72,13 @@ void count_answer(const pb::Result& result, KernelRecord& kernel) {
 }
 
 }  // namespace
+
+double least_gap(const Norm& norm, const Limits& limits, double spread_of_few) {
+  const auto count = static_cast<double>(norm.count);
+  if (count >= limits.least_peers) return std::min(limits.clearance * norm.spread, limits.widest_gap);
+  // The norm of a few cards is itself uncertain.
+  return limits.clearance * spread_of_few * std::sqrt(count / (count - 1));
+}
 
 unsigned link_width(const pb::Gpu& gpu) {
   unsigned width = 0;

@@ -73,6 +73,9 @@ class Peers {
   std::unordered_map<std::string, std::unordered_set<std::string>> finished_tests_;
 };
 
+/// The share by which a member must be behind for that to be more than the group's own spread.
+double least_gap(const Norm& norm, const Limits& limits, double spread_of_few);
+
 /// As read during the host copies. 0: not known.
 unsigned link_width(const pb::Gpu& gpu);
 

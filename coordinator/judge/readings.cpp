@@ -86,35 +86,6 @@ void keep_deciding_readings(const Card& card) {
 
 }  // namespace
 
-void clear_judgement(pb::Gpu& gpu) {
-  gpu.clear_verdict();
-  gpu.clear_findings();
-  auto& skipped = *gpu.mutable_skipped();
-  const auto judged = [](const pb::Skip& skip) {
-    return skip.cause() == pb::Skip::NOT_ON_CHIP || skip.cause() == pb::Skip::NOT_REPORTED;
-  };
-  erase_where(skipped, judged);
-  for (int i = 0; i < gpu.results_size(); ++i) {
-    pb::Result& result = *gpu.mutable_results(i);
-    while (!result.other_readings().empty()) {
-      gpu.mutable_results()->AddAllocated(result.mutable_other_readings()->ReleaseLast());
-    }
-    result.clear_peak();
-    result.clear_share_of_peak();
-    result.clear_table_ops_per_clock_per_sm();
-    result.clear_peer_median();
-    result.clear_excluded();
-  }
-}
-
-void clear_judgement(pb::Network& network) {
-  network.clear_send_gb_per_s();
-  network.clear_receive_gb_per_s();
-  network.clear_latency_us();
-  network.clear_peer_gb_per_s();
-  network.clear_peer_latency_us();
-}
-
 bool is_invalid(const pb::Result& result) {
   return !result.excluded().empty() && result.excluded() != wrong_answer && result.excluded() != shared_card;
 }
@@ -125,7 +96,6 @@ bool shows_sharing(const Card& card, const pb::Result& result) {
 }
 
 void settle_readings(const Card& card) {
-  clear_judgement(card.gpu);
   for (pb::Result& result : *card.gpu.mutable_results()) {
     if (is_wrong(result)) {
       result.set_excluded(std::string(wrong_answer));

@@ -9,15 +9,11 @@ namespace fleetpeak::coordinator {
 inline constexpr std::string_view wrong_answer = "its answer is wrong";
 inline constexpr std::string_view shared_card = "another process was using the card";
 
-/// Leaves a card as it was measured, with each reading a result of its own.
-void clear_judgement(pb::Gpu& gpu);
-void clear_judgement(pb::Network& network);
-
 bool is_invalid(const pb::Result& result);
 /// The reading itself shows another process.
 bool shows_sharing(const Card& card, const pb::Result& result);
 
-/// Undoes any earlier judging of the card, marks what is excluded, and leaves one result for each test:
+/// Of a card as it was measured: marks what is excluded, and leaves one result for each test:
 /// a wrong answer if there was one, else the best reading. Noise only ever slows a card down.
 void settle_readings(const Card& card);
 

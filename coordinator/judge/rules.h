@@ -43,6 +43,9 @@ void check_gpu_links(pb::Report& report, std::span<const Card> cards, const Peer
 void check_network(pb::Report& report, const Standards& standards);
 void check_ports(std::vector<pb::Node*> nodes, const Limits& limits);
 
+// node_result_rules.cpp: what holds for any test of a node or of a group.
+void check_node_results(pb::Report& report, const Standards& standards);
+
 // node_rules.cpp, once the cards have their findings.
 void check_nodes(pb::Report& report, const pb::Report& others, const Standards& standards);
 

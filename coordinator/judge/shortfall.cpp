@@ -122,13 +122,6 @@ std::optional<Expectation> by_cap_floor(const Card& card, const pb::Result& resu
                      .other_at_worst = pb::WARN};
 }
 
-double least_gap(const Norm& norm, const Limits& limits, double spread_of_few) {
-  const auto count = static_cast<double>(norm.count);
-  if (count >= limits.least_peers) return std::min(limits.clearance * norm.spread, limits.widest_gap);
-  // The norm of a few cards is itself uncertain.
-  return limits.clearance * spread_of_few * std::sqrt(count / (count - 1));
-}
-
 std::optional<Expectation> by_peers(const Card& card, const pb::Result& result, const Peers& peers) {
   const PeerGroup& group = peers.group(card, result);
   if (!group.speed) return std::nullopt;

@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "catalog/tests.h"
+#include "catalog/planned.h"
 #include "coordinator/judge/policy.h"
 #include "proto/messages.h"
 

@@ -57,9 +57,14 @@ std::vector<std::string> what_moved(const pb::Comparison::Card& card) {
 }
 
 std::vector<std::string> what_moved(const pb::Comparison::Node& node) {
-  if (!node.has_network()) return {};
-  return {fmt::format("network from {} to {} GB/s", figure(node.network().before()),
-                      figure(node.network().after()))};
+  std::vector<std::string> moved;
+  const auto tell = [&](const pb::Comparison::Figure& of) {
+    moved.push_back(
+        fmt::format("{} from {} to {}", of.test(), figure(of.before()), figure(of.after(), of.unit())));
+  };
+  if (node.has_network()) tell(node.network());
+  std::ranges::for_each(node.figures(), tell);
+  return moved;
 }
 
 std::string place_of(const pb::Comparison::Card& card) {
@@ -86,6 +91,22 @@ void write_differences(Page& page, const google::protobuf::RepeatedPtrField<Subj
     page.paragraph(fmt::format("{} more (--all shows each)", subjects.size() - shown), 2);
 }
 
+void compare_own_results(const pb::Node& then, const pb::Node& now, const Standards& standards,
+                         pb::Comparison::Node& node) {
+  for (const pb::Result& result : now.results()) {
+    const auto old = std::ranges::find(then.results(), result.test(), &pb::Result::test);
+    if (old == then.results().end() || !old->excluded().empty() || !result.excluded().empty() ||
+        !old->has_value() || !result.has_value() ||
+        std::abs(result.value() / old->value() - 1) < standards.limits(now, result.test()).warn) {
+      continue;
+    }
+    pb::Comparison::Figure& moved = *node.add_figures();
+    moved.set_test(result.test());
+    moved.set_unit(result.unit());
+    set_values(moved, old->value(), result.value());
+  }
+}
+
 void compare_nodes(const pb::Report& before, const pb::Report& after, const Standards& standards,
                    pb::Comparison& comparison) {
   std::map<std::string_view, const pb::Node*> earlier;
@@ -96,6 +117,7 @@ void compare_nodes(const pb::Report& before, const pb::Report& after, const Stan
     node.set_after(now.verdict());
     if (const auto match = earlier.extract(now.host())) {
       node.set_before(match.mapped()->verdict());
+      compare_own_results(*match.mapped(), now, standards, node);
       const double then = link_figures(match.mapped()->network()).gb_per_s();
       const double speed = link_figures(now.network()).gb_per_s();
       if (then > 0 && speed > 0 &&
@@ -105,7 +127,8 @@ void compare_nodes(const pb::Report& before, const pb::Report& after, const Stan
         set_values(*node.mutable_network(), then, speed);
       }
     }
-    if (node.before() != node.after() || node.has_network()) *comparison.add_nodes() = node;
+    if (node.before() != node.after() || node.has_network() || !node.figures().empty())
+      *comparison.add_nodes() = node;
   }
   for (const auto& [host, gone] : earlier) {
     pb::Comparison::Node& node = *comparison.add_nodes();

@@ -30,7 +30,19 @@ std::string network_cells(const pb::Run& run, const pb::Network& network) {
                      number_cell(measured, network.latency_us()));
 }
 
-void write_card(std::ostream& out, const pb::Run& run, const pb::Node& node, const pb::Gpu& gpu) {
+bool has_own_outcomes(const pb::Node& node) { return node.results_size() + node.skipped_size() > 0; }
+
+/// The node's own outcomes, as those of a card with no name.
+pb::Gpu own_rows_of(const pb::Node& node) {
+  pb::Gpu own;
+  *own.mutable_results() = node.results();
+  *own.mutable_skipped() = node.skipped();
+  return own;
+}
+
+/// `scope_cell` ends each row.
+void write_card(std::ostream& out, const pb::Run& run, const pb::Node& node, const pb::Gpu& gpu,
+                const char* scope_cell) {
   // MIG slices share their card's index.
   const bool numbered = gpu.has_index() && run.imported_from().empty() &&
                         std::ranges::count(node.gpus(), gpu.index(), &pb::Gpu::index) == 1;
@@ -38,8 +50,8 @@ void write_card(std::ostream& out, const pb::Run& run, const pb::Node& node, con
       fmt::format("{},{},{}", csv_text(node.host()),
                   numbered ? std::to_string(gpu.index()) : csv_text(gpu.uuid()), csv_text(gpu.model()));
   const std::string verdict = fmt::format(
-      "{},{},{},{}{}", csv_text(gpu.uuid()), name_of(gpu.uuid().empty() ? node.verdict() : gpu.verdict()),
-      codes_cell(node, gpu), run.simulated(), network_cells(run, node.network()));
+      "{},{},{},{}{}{}", csv_text(gpu.uuid()), name_of(gpu.uuid().empty() ? node.verdict() : gpu.verdict()),
+      codes_cell(node, gpu), run.simulated(), network_cells(run, node.network()), scope_cell);
   std::string rows;
   for (const pb::Result& result : gpu.results()) {
     const pb::Telemetry& telemetry = result.telemetry();
@@ -78,13 +90,16 @@ std::string csv_text(const std::string& text) {
 }
 
 void write_csv(std::ostream& out, const pb::Report& report) {
+  const bool scoped = std::ranges::any_of(report.nodes(), has_own_outcomes);
   out << "host,gpu,model,test,value,unit,clock_mhz,power_w,temp_c,peak,ops_per_clock_per_sm,verified,uuid,"
          "verdict,findings,simulated"
-      << (has_kind(report.run().tests(), TestKind::exchange) ? ",send_gb_per_s,receive_gb_per_s,latency_us\n"
-                                                             : "\n");
+      << (has_kind(report.run().tests(), TestKind::exchange) ? ",send_gb_per_s,receive_gb_per_s,latency_us"
+                                                             : "")
+      << (scoped ? ",scope\n" : "\n");
   for (const pb::Node& node : report.nodes()) {
-    for (const pb::Gpu& gpu : node.gpus()) write_card(out, report.run(), node, gpu);
-    if (node.gpus().empty()) write_card(out, report.run(), node, {});
+    for (const pb::Gpu& gpu : node.gpus()) write_card(out, report.run(), node, gpu, scoped ? ",card" : "");
+    if (node.gpus().empty() || has_own_outcomes(node))
+      write_card(out, report.run(), node, own_rows_of(node), scoped ? ",node" : "");
   }
 }
 

@@ -83,39 +83,32 @@ void write_network_history(Page& page, const pb::History& history) {
   page.table(rows, "llrrrl");
 }
 
-}  // namespace
-
-pb::CardHistory card_history(std::vector<Visit>&& visits, const Standards& standards) {
-  pb::CardHistory card;
-  for (auto& [run, node, gpu] : visits) {
-    card.set_uuid(gpu.uuid());
-    card.set_model(gpu.model());
-    card.set_simulated(run.simulated());
-    pb::CardHistory::Entry& entry = *card.add_entries();
-    *entry.mutable_sighting() = sighting_of(run, node, gpu);
-    entry.set_suite(run.suite());
-    entry.set_index(gpu.index());
-    entry.set_verdict(gpu.verdict());
-    if (card.entries_size() > 1) {
-      for (const std::string& change :
-           changes_between(card.entries(card.entries_size() - 2).sighting(), entry.sighting())) {
-        entry.add_changes(change);
-      }
+void write_node_history(Page& page, const pb::History& history) {
+  page.heading("The tests of " + history.node(0).host() + " as a whole");
+  std::vector<Row> rows{{"run", "node", "test", "achieved", "", ""}};
+  for (const pb::NodeVisit& visit : history.node()) {
+    for (const pb::Result& result : visit.results()) {
+      rows.push_back({visit.run(), stored_verdict(visit.verdict()), result.test(),
+                      is_wrong(result)     ? "wrong"
+                      : result.has_value() ? figure(result.value())
+                                           : "-",
+                      result.unit(), visit.simulated() ? "simulated" : ""});
     }
-    settle_readings({run, node, gpu, standards.of(gpu)});
-    entry.mutable_results()->Swap(gpu.mutable_results());
   }
-  return card;
+  page.table(rows, "lllrll");
 }
+
+}  // namespace
 
 void write_history(Page& page, const pb::History& history) {
   if (!history.runs().empty()) write_runs(page, history);
   if (!history.network().empty()) write_network_history(page, history);
+  if (!history.node().empty()) write_node_history(page, history);
   for (const pb::CardHistory& card : history.cards()) write_card_history(page, card);
 }
 
 void write_history_csv(std::ostream& out, const pb::History& history) {
-  if (history.cards().empty() && history.network().empty()) {
+  if (history.cards().empty() && history.network().empty() && history.node().empty()) {
     out << "run,started,suite,nodes,gpus,verdict,simulated\n";
   } else {
     out << "run,started,host,gpu,uuid,model,driver,verdict,simulated,test,value,unit\n";
@@ -126,11 +119,18 @@ void write_history_csv(std::ostream& out, const pb::History& history) {
                        csv_text(run.suite()), summary.node_count(), summary.gpu_count(),
                        stored_verdict(summary.verdict()), run.simulated());
   }
-  for (const pb::NetworkVisit& visit : history.network()) {
-    const double speed = link_figures(visit.network()).gb_per_s();
-    out << fmt::format("{},{},{},,,,,{},{},{},{},GB/s\n", csv_text(visit.run()), csv_text(visit.started()),
+  const auto write_node_row = [&](const auto& visit, const std::string& test, double value,
+                                  const std::string& unit) {
+    out << fmt::format("{},{},{},,,,,{},{},{},{},{}\n", csv_text(visit.run()), csv_text(visit.started()),
                        csv_text(visit.host()), stored_verdict(visit.verdict()), visit.simulated(),
-                       test_of_kind(TestKind::exchange), speed > 0 ? fmt::format("{:.7g}", speed) : "");
+                       csv_text(test), value > 0 ? fmt::format("{:.7g}", value) : "", csv_text(unit));
+  };
+  const TestInfo& exchange = *find_test(test_of_kind(TestKind::exchange));
+  for (const pb::NetworkVisit& visit : history.network())
+    write_node_row(visit, exchange.name, link_figures(visit.network()).gb_per_s(), exchange.unit);
+  for (const pb::NodeVisit& visit : history.node()) {
+    for (const pb::Result& result : visit.results())
+      write_node_row(visit, result.test(), is_wrong(result) ? 0 : result.value(), result.unit());
   }
   for (const pb::CardHistory& card : history.cards()) {
     for (const pb::CardHistory::Entry& entry : card.entries()) {

@@ -27,7 +27,7 @@ class JsonWriter {
     for (int i = 0; i < type.field_count(); ++i) {
       const FieldDescriptor& field = *type.field(i);
       const int size = field.is_repeated() ? reflection.FieldSize(message, &field) : 0;
-      if (field.is_repeated() ? size == 0 && !is_walked(field) : !is_present(message, field)) continue;
+      if (field.is_repeated() ? size == 0 && !is_always_there(field) : !is_present(message, field)) continue;
       text_.append(std::exchange(separator, ", \"")).append(field.name()).append("\": ");
       if (field.is_repeated()) {
         list(message, field, size, depth + 1);
@@ -50,6 +50,12 @@ class JsonWriter {
     const std::string_view name = field.name();
     return name == "findings" || name == "results" || name == "gpus" || name == "nodes" || name == "runs" ||
            name == "cards";
+  }
+
+  // Most runs have no test of a node.
+  static bool is_always_there(const FieldDescriptor& field) {
+    return is_walked(field) &&
+           &field != pb::Node::descriptor()->FindFieldByNumber(pb::Node::kResultsFieldNumber);
   }
 
   static bool is_present(const Message& message, const FieldDescriptor& field) {

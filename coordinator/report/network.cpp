@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "catalog/tests.h"
+#include "catalog/planned.h"
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "common/statistics.h"

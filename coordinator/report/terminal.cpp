@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "catalog/tests.h"
+#include "catalog/planned.h"
 #include "common/input.h"
 #include "coordinator/words.h"
 
@@ -92,6 +92,7 @@ std::vector<std::string> not_tested(const pb::Report& report, const std::string&
       lines.push_back(fmt::format("{} on {}: {}.", listed(tests, 30), counted(cards, "GPU"), reason));
     }
   }
+  std::ranges::move(node_result_limits(report, see_findings), std::back_inserter(lines));
   std::ranges::move(network_limits(report), std::back_inserter(lines));
   if (!blind_spots.empty()) {
     lines.push_back(fmt::format("{} cannot see {}.",
@@ -112,6 +113,7 @@ void write_terminal_report(Page& page, const pb::Report& report, bool all) {
   page.paragraph(origin_line(report), Page::label_width);
   write_attention(page, report, all);
   write_figures(page, report);
+  write_node_results(page, report);
   write_network(page, report);
   const std::vector<std::string> limits = not_tested(report, "see above");
   if (!limits.empty()) page.heading("Not tested");

@@ -11,6 +11,9 @@ void write_terminal_report(Page& page, const pb::Report& report, bool all);
 // Its parts.
 void write_attention(Page& page, const pb::Report& report, bool all);
 void write_figures(Page& page, const pb::Report& report);
+void write_node_results(Page& page, const pb::Report& report);
+/// What the tests of nodes and of groups left out, a sentence each.
+std::vector<std::string> node_result_limits(const pb::Report& report, const std::string& see_findings);
 void write_network(Page& page, const pb::Report& report);
 /// What `network` did not test, a sentence or two each.
 std::vector<std::string> network_limits(const pb::Report& report);

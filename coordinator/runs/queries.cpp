@@ -2,10 +2,50 @@
 
 #include <spdlog/spdlog.h>
 
-#include "coordinator/job/destination.h"
-#include "coordinator/report/history.h"
+#include <algorithm>
+
+#include "coordinator/judge/readings.h"
+#include "coordinator/runs/assess.h"
 
 namespace fleetpeak::coordinator {
+namespace {
+
+pb::CardHistory card_history(std::vector<Visit>&& visits, const Standards& standards) {
+  pb::CardHistory card;
+  for (auto& [run, node, gpu] : visits) {
+    card.set_uuid(gpu.uuid());
+    card.set_model(gpu.model());
+    card.set_simulated(run.simulated());
+    pb::CardHistory::Entry& entry = *card.add_entries();
+    *entry.mutable_sighting() = sighting_of(run, node, gpu);
+    entry.set_suite(run.suite());
+    entry.set_index(gpu.index());
+    entry.set_verdict(gpu.verdict());
+    if (card.entries_size() > 1) {
+      for (const std::string& change :
+           changes_between(card.entries(card.entries_size() - 2).sighting(), entry.sighting())) {
+        entry.add_changes(change);
+      }
+    }
+    settle_readings({run, node, gpu, standards.of(gpu)});
+    entry.mutable_results()->Swap(gpu.mutable_results());
+  }
+  return card;
+}
+
+pb::Network best_figures(const pb::Network& network) {
+  pb::Network best;
+  for (const pb::Exchange& exchange : network.exchanges()) {
+    if (!exchange.has_latency_us()) continue;
+    best.set_send_gb_per_s(std::max(best.send_gb_per_s(), exchange.send_gb_per_s()));
+    best.set_receive_gb_per_s(std::max(best.receive_gb_per_s(), exchange.receive_gb_per_s()));
+    if (!best.has_latency_us() || exchange.latency_us() < best.latency_us())
+      best.set_latency_us(exchange.latency_us());
+  }
+  return best;
+}
+
+}  // namespace
 
 pb::History history_of(Store& store, const pb::HistoryRequest& request, const Standards& standards) {
   pb::History history;
@@ -17,16 +57,19 @@ pb::History history_of(Store& store, const pb::HistoryRequest& request, const St
   }
   for (std::vector<Visit>& visits : store.visits(request.subject(), last))
     *history.add_cards() = card_history(std::move(visits), standards);
-  for (pb::NetworkVisit& visit : store.network_visits(request.subject(), last))
+  for (pb::NetworkVisit& visit : store.network_visits(request.subject(), last)) {
+    *visit.mutable_network() = best_figures(visit.network());
     *history.add_network() = std::move(visit);
+  }
+  for (pb::NodeVisit& visit : store.node_visits(request.subject(), last))
+    *history.add_node() = std::move(visit);
   return history;
 }
 
 pb::Report judged_run(Store& store, const std::string& typed_id,
                       const std::function<Standards(const SiteFiles&)>& choose) {
-  StoredRun stored = store.load(store.find_run(typed_id == "latest" ? "" : typed_id));
-  assess(stored.report, store, choose(stored.files));
-  return std::move(stored.report);
+  const StoredRun stored = store.load(store.find_run(typed_id == "latest" ? "" : typed_id));
+  return assess(store, stored.run, choose(stored.files));
 }
 
 Standards standards_from(const SiteFiles& files, const std::string& table_name,

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "coordinator/judge/standards.h"
 #include "coordinator/store/store.h"
 #include "proto/fleet.pb.h"
 

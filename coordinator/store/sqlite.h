@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -43,6 +44,14 @@ class Query {
   std::int64_t integer(int column) const;
   std::string text(int column) const;
   void read(int column, google::protobuf::MessageLite& message) const;
+  /// The first column of the next row, if there is one.
+  template <typename Record>
+  std::optional<Record> next_record() {
+    if (!next()) return std::nullopt;
+    Record record;
+    read(0, record);
+    return record;
+  }
 
  private:
   void bind(int position, std::int64_t value);

@@ -5,10 +5,14 @@
 #include <filesystem>
 
 #include "common/input.h"
+#include "coordinator/store/measurements.h"
 #include "coordinator/store/schema.h"
 
 namespace fleetpeak::coordinator {
 namespace {
+
+// Its record is written again for each of them.
+constexpr std::size_t max_node_bytes = 1 << 20;
 
 const std::string& prepared_path(const std::string& path, Store::Mode mode) {
   // Whatever goes wrong here, opening the file reports it.
@@ -54,6 +58,12 @@ void Store::begin_run(const pb::Run& run, const SiteFiles& files, double due) {
   });
 }
 
+std::optional<pb::Node> Store::load_node(std::int64_t run, const std::string& host) {
+  return database_.query("SELECT record FROM nodes WHERE run = ? AND host = ?")
+      .with(run, host)
+      .next_record<pb::Node>();
+}
+
 bool Store::append_inventory(std::int64_t run, pb::Node node) {
   int added = 0;
   for (const pb::Gpu& gpu : node.gpus()) {
@@ -66,15 +76,28 @@ bool Store::append_inventory(std::int64_t run, pb::Node node) {
     throw InputError(fmt::format("a node has more than the limit of {} cards", max_cards_per_node));
   }
   node.clear_gpus();
+  pb::Node stored = load_node(run, node.host()).value_or(pb::Node());
   // A repeated call can arrive after a later one, and must not undo it.
+  if (!stored.host().empty() && stored.ranks_reported() >= node.ranks_reported()) return added > 0;
+  renew_inventory(stored, std::move(node));
   database_.run(
       "INSERT INTO nodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0) ON CONFLICT DO UPDATE "
-      "SET record = ?3, product = ?4, gpus_on_bus = ?5, ranks_reported = ?6 WHERE ranks_reported < ?6",
-      run, node.host(), node, node.product(), node.pci_bus_ids_size(), node.ranks_reported());
-  return added + database_.changes() > 0;
+      "SET record = ?3, product = ?4, gpus_on_bus = ?5, ranks_reported = ?6",
+      run, stored.host(), stored, stored.product(), stored.pci_bus_ids_size(), stored.ranks_reported());
+  return true;
 }
 
-bool Store::append_outcomes(std::int64_t run, const pb::Outcomes& outcomes) {
+bool Store::append_node_outcomes(std::int64_t run, pb::Outcomes outcomes) {
+  std::optional<pb::Node> node = load_node(run, outcomes.host());
+  if (!node) throw InputError("a result is of a node that has not been listed");
+  if (!take_outcomes(outcomes, *node)) return false;
+  if (node->ByteSizeLong() > max_node_bytes)
+    throw InputError("a node's own results are larger than the limit of 1 MiB");
+  database_.run("UPDATE nodes SET record = ? WHERE run = ? AND host = ?", *node, run, outcomes.host());
+  return true;
+}
+
+bool Store::append_card_outcomes(std::int64_t run, const pb::Outcomes& outcomes) {
   Query card = database_.query("SELECT number FROM cards WHERE uuid = ? AND run = ?");
   if (!card.with(outcomes.uuid(), run).next())
     throw InputError("a result is of a card that no node has listed");
@@ -95,7 +118,9 @@ void Store::append(const std::string& run_id, const std::vector<pb::Update>& upd
     bool added = false;
     for (const pb::Update& update : updates) {
       for (const pb::Node& node : update.inventory()) added |= append_inventory(run, node);
-      for (const pb::Outcomes& outcomes : update.outcomes()) added |= append_outcomes(run, outcomes);
+      for (const pb::Outcomes& outcomes : update.outcomes())
+        added |= outcomes.host().empty() ? append_card_outcomes(run, outcomes)
+                                         : append_node_outcomes(run, outcomes);
       for (const pb::NetworkPart& part : update.networks()) {
         database_.run("INSERT OR IGNORE INTO exchanges VALUES (?, ?, ?, ?)", run, part.host(),
                       part.network().exchanges(0).round(), part.network());
@@ -111,7 +136,6 @@ void Store::end_run(const pb::Report& report, bool concluded) {
     const std::int64_t run = run_number(report.run().id());
     database_.run("UPDATE runs SET concluded = ?, due = 0, verdict = ?, record = ? WHERE number = ?",
                   concluded, report.verdict(), report.run(), run);
-    record_proofs(report, run);
     for (const pb::Node& node : report.nodes()) {
       database_.run("UPDATE nodes SET verdict = ? WHERE run = ? AND host = ?", node.verdict(), run,
                     node.host());
@@ -147,48 +171,66 @@ std::string Store::find_run(const std::string& typed) {
   return id;
 }
 
-void Store::load_outcomes(std::int64_t card, pb::Gpu& gpu) {
-  Query outcomes = database_.query("SELECT skipped, record FROM outcomes WHERE card = ?");
-  for (outcomes.with(card); outcomes.next();) {
-    if (outcomes.integer(0) != 0) {
-      outcomes.read(1, *gpu.add_skipped());
+void Store::load_outcomes(VisitId card, pb::Outcomes& outcomes) {
+  Query rows = database_.query("SELECT skipped, record FROM outcomes WHERE card = ?");
+  for (rows.with(card); rows.next();) {
+    if (rows.integer(0) != 0) {
+      rows.read(1, *outcomes.add_skipped());
     } else {
-      outcomes.read(1, *gpu.add_results());
+      rows.read(1, *outcomes.add_results());
     }
   }
 }
 
 StoredRun Store::load(const std::string& run_id) {
-  StoredRun stored;
-  database_.transaction("BEGIN", [&] {
-    const std::int64_t number = run_number(run_id);
-    Query run = database_.query(
-        "SELECT record, builtin_table, table_toml, policy_toml, concluded FROM runs r JOIN site_files f ON "
-        "f.number = r.files WHERE r.number = ?");
-    run.with(number).next();
-    run.read(0, *stored.report.mutable_run());
-    stored.files = {run.integer(1) != 0, run.text(2), run.text(3)};
-    stored.concluded = run.integer(4) != 0;
+  Query row = database_.query(
+      "SELECT record, builtin_table, table_toml, policy_toml, concluded FROM runs r JOIN site_files f ON "
+      "f.number = r.files WHERE r.id = ?");
+  if (!row.with(run_id).next())
+    throw StoreError(fmt::format("{}: run {} has gone", database_.path(), run_id));
+  StoredRun stored{.files = {row.integer(1) != 0, row.text(2), row.text(3)},
+                   .concluded = row.integer(4) != 0};
+  row.read(0, stored.run);
+  return stored;
+}
+
+void Store::read_updates(const std::string& run_id, const std::function<void(pb::Update)>& visit) {
+  consistently([&] {
+    const std::int64_t run = run_number(run_id);
     Query nodes = database_.query("SELECT record FROM nodes WHERE run = ?");
-    for (nodes.with(number); nodes.next();) {
-      pb::Node& node = *stored.report.add_nodes();
+    for (nodes.with(run); nodes.next();) {
+      pb::Update update;
+      pb::Node& node = *update.add_inventory();
       nodes.read(0, node);
+      if (node.results_size() + node.skipped_size() > 0) {
+        pb::Outcomes& own = *update.add_outcomes();
+        own.set_host(node.host());
+        own.mutable_results()->Swap(node.mutable_results());
+        own.mutable_skipped()->Swap(node.mutable_skipped());
+      }
       Query cards = database_.query("SELECT number, record FROM cards WHERE run = ? AND host = ?");
-      for (cards.with(number, node.host()); cards.next();) {
-        pb::Gpu& gpu = *node.add_gpus();
-        cards.read(1, gpu);
-        load_outcomes(cards.integer(0), gpu);
+      for (cards.with(run, node.host()); cards.next();) {
+        cards.read(1, *node.add_gpus());
+        pb::Outcomes& outcomes = *update.add_outcomes();
+        outcomes.set_uuid(node.gpus().rbegin()->uuid());
+        load_outcomes(cards.integer(0), outcomes);
       }
       Query exchanges =
           database_.query("SELECT record FROM exchanges WHERE run = ? AND host = ? ORDER BY round");
-      for (exchanges.with(number, node.host()); exchanges.next();) {
-        pb::Network part;
-        exchanges.read(0, part);
-        merge_network(part, *node.mutable_network());
+      for (exchanges.with(run, node.host()); exchanges.next();) {
+        pb::NetworkPart& part = *update.add_networks();
+        part.set_host(node.host());
+        exchanges.read(0, *part.mutable_network());
       }
+      visit(std::move(update));
     }
   });
-  return stored;
+}
+
+pb::Report Store::measurements(const pb::Run& run) {
+  Measurements measured(run);
+  read_updates(run.id(), [&](pb::Update update) { measured.add(std::move(update)); });
+  return std::move(measured).take();
 }
 
 std::vector<pb::RunSummary> Store::runs(int most) {

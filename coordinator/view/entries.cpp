@@ -40,10 +40,11 @@ bool stands_after(pb::Finding& failure, const Tests& passed, const pb::LinkFigur
   return !failure.must_pass().empty();
 }
 
-// One finding for each code, which asks for all that either did.
-void add_older_failure(Findings& findings, const pb::Finding& older) {
+// One finding for each code, or code and test, which asks for all that either did.
+void add_older_failure(Findings& findings, const pb::Finding& older, bool by_test = false) {
   const auto same = std::ranges::find_if(findings, [&](const pb::Finding& finding) {
-    return is_failure(finding) && finding.code() == older.code();
+    return is_failure(finding) && finding.code() == older.code() &&
+           (!by_test || std::ranges::equal(finding.tests(), older.tests()));
   });
   if (same == findings.end()) {
     *findings.Add() = older;
@@ -90,6 +91,25 @@ bool is_of_network(const pb::Finding& finding) {
   return std::ranges::count(finding.tests(), test_of_kind(TestKind::exchange)) > 0;
 }
 
+/// It is about one of the node's own results.
+bool is_of_own_test(const pb::Finding& finding, const pb::Node& node) {
+  return finding.tests_size() == 1 && has_outcome(node, finding.tests(0));
+}
+
+// A node's own result, and its lesser findings, last until the node has been in that test again.
+void carry_own_results(const pb::Node& before, const pb::Node& judged, pb::Node& now) {
+  for (const pb::Result& result : before.results()) {
+    if (!has_outcome(judged, result.test())) *now.add_results() = result;
+  }
+  for (const pb::Skip& skip : before.skipped()) {
+    if (!has_outcome(judged, skip.test())) *now.add_skipped() = skip;
+  }
+  for (const pb::Finding& finding : before.findings()) {
+    if (!is_failure(finding) && is_of_own_test(finding, before) && !is_of_own_test(finding, judged))
+      *now.add_findings() = finding;
+  }
+}
+
 // Each card answers for its own links, so for the node's the best will do.
 pb::LinkFigures links_behind(const pb::Finding& failure, const pb::Node& judged) {
   if (is_of_network(failure)) return link_figures(judged.network());
@@ -104,27 +124,31 @@ bool outlasts_card_tests(const pb::Finding& finding) {
 }
 
 // Only a pass that could have shown the fault again: among like nodes, or with every card in reach.
-Tests passed_link_tests(const pb::Run& run, const pb::Node& judged) {
+Tests passed_node_tests(const pb::Run& run, const pb::Node& judged) {
   const bool all_copied =
       judged.gpus_size() >= std::max(2, judged.pci_bus_ids_size()) &&
       std::ranges::all_of(judged.gpus(), [](const pb::Gpu& gpu) { return copies_of(gpu) != nullptr; });
   Tests passed;
   for (const pb::Test& test : run.tests()) {
+    const bool compared = std::ranges::any_of(judged.results(), [&](const pb::Result& result) {
+      return result.test() == test.name() && result.has_peer_median();
+    });
     if (judged.verdict() <= pb::WARN &&
-        ((is_kind(test.name(), TestKind::gpu_link) && all_copied) ||
+        (compared || (is_kind(test.name(), TestKind::gpu_link) && all_copied) ||
          (is_kind(test.name(), TestKind::exchange) && judged.network().has_peer_gb_per_s())))
       *passed.Add() = test;
   }
   return passed;
 }
 
-// A run of `network` alone is no news of the cards, the driver or the bus.
-pb::Node with_network_news(const std::optional<pb::Node>& before, const pb::Node& now) {
+// A run with no test of cards is no news of the cards, the driver or the bus.
+pb::Node without_card_news(const std::optional<pb::Node>& before, const pb::Run& run, const pb::Node& now) {
   pb::Node node = before.value_or(now);
   node.clear_gpus();
   node.set_run(now.run());
-  erase_where(*node.mutable_findings(), [](const pb::Finding& finding) {
-    return is_failure(finding) || is_of_network(finding) || finding.code() == pb::NODE_MISSING;
+  erase_where(*node.mutable_findings(), [&](const pb::Finding& finding) {
+    return is_failure(finding) || is_of_network(finding) || is_of_own_test(finding, node) ||
+           finding.code() == pb::NODE_MISSING;
   });
   if (!before) {
     node.clear_findings();
@@ -132,7 +156,9 @@ pb::Node with_network_news(const std::optional<pb::Node>& before, const pb::Node
         make_finding(pb::INCOMPLETE, pb::UNTESTED, "Its cards have not been tested.", "Test them.");
   }
   node.mutable_findings()->MergeFrom(now.findings());
-  *node.mutable_network() = now.network();
+  *node.mutable_results() = now.results();
+  *node.mutable_skipped() = now.skipped();
+  if (has_kind(run.tests(), TestKind::exchange)) *node.mutable_network() = now.network();
   return node;
 }
 
@@ -215,7 +241,12 @@ pb::Node node_entry(const std::optional<pb::Node>& before, const pb::Run& run, c
   if (before && before->reported_at() > reported_at) {
     pb::Node latest = *before;
     for (const pb::Finding& finding : now.findings()) {
-      if (is_failure(finding) && is_of_links(finding)) add_older_failure(*latest.mutable_findings(), finding);
+      const bool own = is_of_own_test(finding, now);
+      if (is_failure(finding) && (own || is_of_links(finding)))
+        add_older_failure(*latest.mutable_findings(), finding, own);
+    }
+    for (const pb::Result& result : now.results()) {
+      if (!has_outcome(latest, result.test())) *latest.add_results() = result;
     }
     return latest;
   }
@@ -224,8 +255,9 @@ pb::Node node_entry(const std::optional<pb::Node>& before, const pb::Run& run, c
   } else if (before && before->has_reported_at()) {
     now.set_reported_at(before->reported_at());
   }
-  if (!tests_cards(run.tests())) now = with_network_news(before, now);
+  if (!tests_cards(run.tests())) now = without_card_news(before, run, now);
   if (!before) return now;
+  carry_own_results(*before, judged, now);
   if (!judged.has_network() && before->has_network()) {
     *now.mutable_network() = before->network();
     for (const pb::Finding& finding : before->findings()) {
@@ -234,14 +266,16 @@ pb::Node node_entry(const std::optional<pb::Node>& before, const pb::Run& run, c
   }
 
   const auto cards = static_cast<unsigned>(std::max(judged.pci_bus_ids_size(), judged.gpus_size()));
-  const Tests passed = passed_link_tests(run, judged);
+  const Tests passed = passed_node_tests(run, judged);
   for (pb::Finding failure : before->findings()) {
     // The operator's own count, with --expect-gpus, takes the place of the old one.
     const unsigned needed = run.has_expected_gpus() ? run.expected_gpus() : failure.expected_gpus();
-    if (failure.code() == pb::MISSING_GPU ? cards < needed || !tests_cards(run.tests())
-                                          : is_failure(failure) && is_of_links(failure) &&
-                                                stands_after(failure, passed, links_behind(failure, judged)))
-      add_older_failure(*now.mutable_findings(), failure);
+    const bool own = is_of_own_test(failure, *before);
+    const bool stands = failure.code() == pb::MISSING_GPU
+                            ? cards < needed || !tests_cards(run.tests())
+                            : is_failure(failure) && (own || is_of_links(failure)) &&
+                                  stands_after(failure, passed, links_behind(failure, judged));
+    if (stands) add_older_failure(*now.mutable_findings(), failure, own);
   }
   return now;
 }

@@ -19,7 +19,7 @@ pb::Gpu card_entry(const std::optional<pb::Gpu>& before, const pb::Run& run, con
                    double reported_at);
 
 /// The same for a node, without its cards. A missing card stands until the node has as many again, and a
-/// failure of its links until that test passes.
+/// failure of its links or of a test of its own until that test passes.
 pb::Node node_entry(const std::optional<pb::Node>& before, const pb::Run& run, const pb::Node& judged,
                     double reported_at);
 

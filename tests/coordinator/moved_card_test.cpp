@@ -1,8 +1,8 @@
 // A card is followed by its UUID. The simulator ties that to a slot, so these runs are edited on their way to
 // the store.
 #include "coordinator/fleet/fleet_coordinator.h"
-#include "coordinator/import/import.h"
 #include "tests/cli/reports.h"
+#include "tests/support/deliveries.h"
 
 namespace fleetpeak::testing {
 namespace {
@@ -10,16 +10,13 @@ namespace {
 class MovedCard : public Program {
  protected:
   pb::Report deliver(const std::string& fleet, double age_seconds = 0) {
-    pb::Report report = coordinator::import_results(simulate(fleet, "--db :memory:").out, "");
-    report.mutable_nodes(0)->mutable_gpus(0)->set_uuid("GPU-wanderer");
-    coordinator::for_each_update(report, [&](const pb::Update& update) {
-      pb::Delivery delivery;
-      *delivery.mutable_run() = report.run();
-      *delivery.add_updates() = update;
-      coordinator.deliver(delivery);
-    });
+    simulate(fleet, "--db made.db");
+    pb::Delivery delivery = latest_delivery(path("made.db"));
+    delivery.mutable_updates(0)->mutable_inventory(0)->mutable_gpus(0)->set_uuid("GPU-wanderer");
+    delivery.mutable_updates(0)->mutable_outcomes(0)->set_uuid("GPU-wanderer");
+    coordinator.deliver(delivery);
     pb::JudgeRequest request;
-    *request.mutable_run() = report.run();
+    *request.mutable_run() = delivery.run();
     request.set_age_seconds(age_seconds);
     return coordinator.judge_run(request).report();
   }

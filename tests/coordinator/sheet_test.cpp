@@ -56,7 +56,7 @@ TEST(Import, DamagedFilesAreRefusedOrJudgedAndNeverCrash) {
       text[random() % text.size()] = "0919-e.,\"\n x"[random() % 12];
     try {
       pb::Report report = import_results(text, "f");
-      judge(report, standards);
+      report = judge(std::move(report), standards);
       EXPECT_GE(report.verdict(), pb::PASS);
       ++judged;
     } catch (const InputError&) {

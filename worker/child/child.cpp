@@ -9,11 +9,11 @@
 
 #include "catalog/tests.h"
 #include "common/clock.h"
-#include "worker/card/card.h"
 #include "worker/child/process.h"
 #include "worker/gpu/linked_card.h"
 #include "worker/gpu/probe.h"
 #include "worker/gpu/real_card.h"
+#include "worker/measure/card.h"
 #include "worker/simulator/simulated_card.h"
 
 namespace fleetpeak::worker {
@@ -39,20 +39,25 @@ void send_sign_of_life() {
   send_event(opened);
 }
 
-pb::Event run_test(Card& card, const std::string& test, const pb::Job& job) {
-  const pb::Plan& plan = job.plan();
-  Clock::time_point heard = Clock::now();
-  const auto pulse = [&] {
+std::function<void()> make_pulse() {
+  return [heard = Clock::now()]() mutable {
     if (seconds_since(heard) < 0.5) return;
     send_sign_of_life();
     heard = Clock::now();
   };
-  const std::optional<Reading> reading =
-      card.run({.test = test,
-                .seed = plan.seed(),
-                .seconds = std::ranges::find(plan.tests(), test, &pb::Test::name)->seconds(),
-                .digest_passes = static_cast<int>(plan.digest_passes()),
-                .under_load = pulse});
+}
+
+double seconds_of(const std::string& test, const pb::Plan& plan) {
+  return std::ranges::find(plan.tests(), test, &pb::Test::name)->seconds();
+}
+
+pb::Event run_test(Card& card, const std::string& test, const pb::Job& job) {
+  const pb::Plan& plan = job.plan();
+  const std::optional<Reading> reading = card.run({.test = test,
+                                                   .seed = plan.seed(),
+                                                   .seconds = seconds_of(test, plan),
+                                                   .digest_passes = static_cast<int>(plan.digest_passes()),
+                                                   .under_load = make_pulse()});
   if (!reading)
     return skip_event(test, job.attempt(), pb::Skip::NO_KERNEL,
                       find_test(test)->needs_cublaslt
@@ -80,23 +85,56 @@ void measure_card(const OpenCard& open, const pb::CardAddress& address, const pb
   }
 }
 
-void measure_cards(const pb::Job& job) {
-  OpenCard open = [](const pb::CardAddress& address, const CardAddresses& neighbours) {
-    return neighbours.empty() ? open_real_card(address) : open_linked_card(address, neighbours);
-  };
+void measure_node(const std::vector<NodeTest>& known, const std::optional<Fleet>& fleet,
+                  const std::string& host, const pb::Assignment& assignment, const pb::Job& job) {
+  send_sign_of_life();
+  for (const std::string& name : assignment.tests()) {
+    const auto test = std::ranges::find(known, name, &NodeTest::name);
+    if (test == known.end()) throw std::logic_error(name + " has no runner");
+    const NodeRequest request{name,
+                              host,
+                              assignment.neighbours(),
+                              assignment.members(),
+                              job.plan().seed(),
+                              seconds_of(name, job.plan()),
+                              make_pulse()};
+    try {
+      pb::Event event;
+      pb::Result& result = *event.mutable_result() =
+          fleet ? test->simulate(*fleet, request, job.plan().simulation().noise_seed()) : test->run(request);
+      result.set_test(name);
+      result.set_attempt(job.attempt());
+      result.set_group(assignment.group());
+      if (const TestInfo* info = find_test(name)) result.set_unit(info->unit);
+      send_event(event);
+    } catch (const CardError& error) {
+      send_event(skip_event(name, job.attempt(), error.cause, error.what()));
+    }
+  }
+}
+
+void measure(const pb::Job& job, const std::vector<NodeTest>& tests_of_nodes) {
+  std::optional<Fleet> fleet;
   if (job.plan().has_simulation()) {
     // Real cards take no processor time from the coordinator, so these yield to it.
     sched_param unused{};
     sched_setscheduler(0, SCHED_BATCH, &unused);
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
-    open = [&job, fleet = parse_fleet(job.plan().simulation())](const pb::CardAddress& address,
-                                                                const CardAddresses& neighbours) {
-      return open_simulated_card(fleet, address, neighbours,
-                                 job.plan().simulation().noise_seed() + std::to_string(job.attempt()));
-    };
+    fleet = parse_fleet(job.plan().simulation());
   }
+  const OpenCard open = [&](const pb::CardAddress& address, const CardAddresses& neighbours) {
+    if (!fleet) return neighbours.empty() ? open_real_card(address) : open_linked_card(address, neighbours);
+    return open_simulated_card(*fleet, address, neighbours,
+                               job.plan().simulation().noise_seed() + std::to_string(job.attempt()));
+  };
   for (const pb::Assignment& assignment : job.assignments()) {
-    for (const pb::CardAddress& address : assignment.cards()) measure_card(open, address, assignment, job);
+    for (const pb::CardAddress& address : assignment.cards()) {
+      if (is_node(address)) {
+        measure_node(tests_of_nodes, fleet, address.host(), assignment, job);
+      } else {
+        measure_card(open, address, assignment, job);
+      }
+    }
   }
 }
 
@@ -109,11 +147,11 @@ void send_found(const pb::Node& node, std::optional<unsigned> settles) {
 
 }  // namespace
 
-void child_main() {
+void child_main(const std::vector<NodeTest>& tests_of_nodes) {
   const pb::Job job = receive_job();
   if (job.kind() == pb::Job::ASK_CUDA) send_found(ask_cuda(), {});
   if (job.kind() == pb::Job::ASK_NVML) ask_nvml(send_found);
-  if (job.kind() == pb::Job::MEASURE) measure_cards(job);
+  if (job.kind() == pb::Job::MEASURE) measure(job, tests_of_nodes);
   // The driver's exit handlers only cost time.
   _exit(0);
 }

@@ -60,7 +60,7 @@ class Lane {
     const pb::Plan& plan = job_.plan();
     double planned = opened_ ? std::ranges::find(plan.tests(), test(), &pb::Test::name)->seconds() : 0;
     // However long the soak or large the memory, no step between two signs of life takes longer than this.
-    if (opened_ && find_test(test())->has_pulse) planned = 1;
+    if (opened_ && has_trait(test(), &TestInfo::has_pulse)) planned = 1;
     return plan.patience_seconds() + slowness_allowed * planned;
   }
 
@@ -81,7 +81,7 @@ class Lane {
   }
 
   void deliver(pb::Event&& outcome) {
-    sink_(assignment().cards(card_).uuid(), std::move(outcome));
+    sink_(assignment().cards(card_), std::move(outcome));
     if (++test_ < assignment().tests_size()) return;
     test_ = 0;
     opened_ = false;

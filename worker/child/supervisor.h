@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
 #include <vector>
 
 #include "common/clock.h"
@@ -12,7 +11,7 @@
 namespace fleetpeak::worker {
 
 /// Gets each result or skip as it arrives. Every assigned test yields exactly one.
-using OutcomeSink = std::function<void(const std::string& uuid, pb::Event&& outcome)>;
+using OutcomeSink = std::function<void(const pb::CardAddress& owner, pb::Event&& outcome)>;
 
 /// One child for each job. Where a card hangs or takes its child down, a fresh child does the job's other
 /// cards.

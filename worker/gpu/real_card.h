@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/card/card.h"
+#include "worker/measure/card.h"
 
 namespace fleetpeak::worker {
 

@@ -3,14 +3,16 @@
 #include <optional>
 
 #include "worker/job/client.h"
+#include "worker/job/stages.h"
 #include "worker/job/update_sender.h"
 #include "worker/simulator/fleet.h"
 
 namespace fleetpeak::worker {
 
-/// This rank's part in `network`: meets the partners that the coordinator names, round after round, until it
-/// names no more. `mpi` is null for a job of one rank, which has only simulated nodes to pair.
-void play_rounds(const JobClient& client, UpdateSender& sender, Rendezvous* mpi,
+/// This rank's part in the tests of nodes and of groups: round after round it runs the test that the
+/// coordinator names, or meets the partners that it names. `mpi` is null for a job of one rank, which has
+/// only simulated nodes to pair.
+void play_rounds(const JobClient& client, UpdateSender& sender, Stages& stages, Rendezvous* mpi,
                  const std::optional<Fleet>& fleet);
 
 }  // namespace fleetpeak::worker

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "catalog/tests.h"
+#include "catalog/device.h"
+#include "catalog/planned.h"
 #include "kernels/catalog/catalog.h"
 #include "worker/child/process.h"
 #include "worker/child/supervisor.h"
@@ -28,7 +29,7 @@ std::vector<pb::Job> deal_jobs(const pb::Work& work, const pb::Job& blank,
       // One child makes all the copies of a node, so that no two of them share a link.
       if (assignment.neighbours().empty() || shares.empty()) ++dealt;
       std::size_t child = fleet ? dealt % shared_children : dealt;
-      if (fleet && slot_of(*fleet, card).fault(pb::GPU_HANG) != nullptr) {
+      if (fleet && !is_node(card) && slot_of(*fleet, card).fault(pb::GPU_HANG) != nullptr) {
         child = shared_children + hanging++ % hanging_children;
       }
       pb::Assignment*& share = shares[child];
@@ -36,6 +37,8 @@ std::vector<pb::Job> deal_jobs(const pb::Work& work, const pb::Job& blank,
         share = jobs.try_emplace(child, blank).first->second.add_assignments();
         *share->mutable_tests() = assignment.tests();
         *share->mutable_neighbours() = assignment.neighbours();
+        share->set_group(assignment.group());
+        share->set_members(assignment.members());
       }
       *share->add_cards() = card;
     }
@@ -76,10 +79,10 @@ std::map<std::string, pb::Work> stages_of(const pb::Work& work) {
 // CUDA shows a process no other card beside one of these.
 bool is_slice(const pb::CardAddress& card) { return card.uuid().starts_with("MIG-"); }
 
-pb::Event no_partner(const pb::CardAddress& card, unsigned attempt) {
+pb::Event no_partner(const std::string& test, const pb::CardAddress& card, unsigned attempt) {
   pb::Event event;
   pb::Skip& skip = *event.mutable_skip();
-  skip.set_test(test_of_kind(TestKind::gpu_link));
+  skip.set_test(test);
   skip.set_attempt(attempt);
   skip.set_cause(pb::Skip::NO_PARTNER);
   skip.set_reason(is_slice(card) ? "a MIG slice cannot copy to another card"
@@ -89,7 +92,7 @@ pb::Event no_partner(const pb::CardAddress& card, unsigned attempt) {
 
 }  // namespace
 
-pb::Work Stages::group_by_node(const pb::Work& copies, unsigned attempt) {
+pb::Work Stages::group_by_node(const std::string& test, const pb::Work& copies, unsigned attempt) {
   std::map<std::string, std::vector<pb::CardAddress>> cards_by_host;
   for (const pb::Assignment& assignment : copies.assignments()) {
     for (const pb::CardAddress& card : assignment.cards()) cards_by_host[card.host()].push_back(card);
@@ -97,7 +100,7 @@ pb::Work Stages::group_by_node(const pb::Work& copies, unsigned attempt) {
   pb::Work grouped;
   for (const auto& [host, cards] : cards_by_host) {
     pb::Assignment node;
-    node.add_tests(test_of_kind(TestKind::gpu_link));
+    node.add_tests(test);
     for (const pb::CardAddress& card : neighbours_.try_emplace(host, cards).first->second) {
       if (!is_slice(card) && !given_out_.contains(card.uuid())) *node.add_neighbours() = card;
     }
@@ -107,7 +110,7 @@ pb::Work Stages::group_by_node(const pb::Work& copies, unsigned attempt) {
       if (has_pairs && !is_slice(card)) {
         *node.add_cards() = card;
       } else {
-        sender_.add(card.uuid(), no_partner(card, attempt));
+        sender_.add(card, no_partner(test, card, attempt));
       }
     }
     if (!node.cards().empty()) *grouped.add_assignments() = std::move(node);
@@ -122,26 +125,49 @@ void Stages::run(const pb::Work& stage, unsigned attempt, bool risky) {
   *blank.mutable_plan() = client_.plan();
   blank.set_attempt(attempt);
   supervise(deal_jobs(stage, blank, fleet_), client_.deadline(),
-            [&](const std::string& uuid, pb::Event&& outcome) {
-              if (outcome.has_skip() && outcome.skip().cause() != pb::Skip::NO_KERNEL) {
-                if (!risky) given_out_.insert(uuid);
+            [&](const pb::CardAddress& owner, pb::Event&& outcome) {
+              if (!is_node(owner) && outcome.has_skip() && outcome.skip().cause() != pb::Skip::NO_KERNEL) {
+                if (!risky) given_out_.insert(owner.uuid());
                 outcome.mutable_skip()->set_unproven(risky);
               }
-              sender_.add(uuid, std::move(outcome));
+              sender_.add(owner, std::move(outcome));
             });
 }
 
 void Stages::measure(const pb::Work& work, unsigned attempt) {
   std::map<std::string, pb::Work> stages = stages_of(work);
-  const auto copies = stages.extract(test_of_kind(TestKind::gpu_link));
   for (auto& [risky_test, stage] : stages) {
+    if (is_kind(risky_test, TestKind::gpu_link)) continue;
     for (pb::Assignment& assignment : *stage.mutable_assignments()) {
       erase_where(*assignment.mutable_cards(),
                   [&](const pb::CardAddress& card) { return given_out_.contains(card.uuid()); });
     }
     run(stage, attempt, !risky_test.empty());
   }
-  if (copies) run(group_by_node(copies.mapped(), attempt), attempt, true);
+  for (const auto& [test, copies] : stages) {
+    if (is_kind(test, TestKind::gpu_link)) run(group_by_node(test, copies, attempt), attempt, true);
+  }
+}
+
+void Stages::note_cards(const pb::Node& node) {
+  if (std::ranges::none_of(client_.plan().tests(), gives_node_results)) return;
+  for (const pb::Gpu& gpu : node.gpus()) {
+    if (is_usable(gpu)) usable_cards_[node.host()].push_back(address_of(node, gpu));
+  }
+}
+
+void Stages::measure_nodes(const pb::Assignment& assignment) {
+  pb::Assignment blank = assignment;
+  blank.clear_cards();
+  pb::Work stage;
+  for (const pb::CardAddress& node : assignment.cards()) {
+    pb::Assignment& own = *stage.add_assignments() = blank;
+    *own.add_cards() = node;
+    for (const pb::CardAddress& card : usable_cards_[node.host()]) {
+      if (!given_out_.contains(card.uuid())) *own.add_neighbours() = card;
+    }
+  }
+  run(stage, 1, true);
 }
 
 }  // namespace fleetpeak::worker

@@ -16,19 +16,26 @@ class Stages {
   Stages(const JobClient& client, UpdateSender& sender, const std::optional<Fleet>& fleet)
       : client_(client), sender_(sender), fleet_(fleet) {}
 
-  /// First all that is safe, then each test whose kernel could stick by its own fault, and `p2p` last. Each
-  /// stage has fresh children, so that one that sticks costs no other test its result.
+  /// First all that is safe, then each test whose kernel could stick by its own fault, and copies between
+  /// cards last. Each stage has fresh children, so that one that sticks costs no other test its result.
   void measure(const pb::Work& work, unsigned attempt);
+
+  /// Remembers the node's cards, for the tests of the whole node.
+  void note_cards(const pb::Node& node);
+  /// A child for each of the assignment's nodes, with all of that node's cards that are still of use.
+  void measure_nodes(const pb::Assignment& assignment);
 
  private:
   void run(const pb::Work& stage, unsigned attempt, bool risky);
-  pb::Work group_by_node(const pb::Work& copies, unsigned attempt);
+  pb::Work group_by_node(const std::string& test, const pb::Work& copies, unsigned attempt);
 
   const JobClient& client_;
   UpdateSender& sender_;
   const std::optional<Fleet>& fleet_;
-  /// The cards that were given `p2p` at first, by host. A suspect is measured again with all of them.
+  /// The cards that were given copies to make at first, by host. A suspect is measured again with all of
+  /// them.
   std::map<std::string, std::vector<pb::CardAddress>> neighbours_;
+  std::map<std::string, std::vector<pb::CardAddress>> usable_cards_;
   std::unordered_set<std::string> given_out_;
 };
 

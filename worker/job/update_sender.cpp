@@ -40,12 +40,15 @@ void UpdateSender::add(pb::Node node) {
   *pending_.add_inventory() = std::move(node);
 }
 
-void UpdateSender::add(const std::string& uuid, pb::Event&& outcome) {
+void UpdateSender::add(const pb::CardAddress& owner, pb::Event&& outcome) {
   const std::unique_lock lock = await_room(1 + outcome.result().windows_size());
-  pb::Outcomes*& card = pending_cards_[uuid];
-  if (card == nullptr) (card = pending_.add_outcomes())->set_uuid(uuid);
-  if (outcome.has_result()) card->mutable_results()->AddAllocated(outcome.release_result());
-  if (outcome.has_skip()) card->mutable_skipped()->AddAllocated(outcome.release_skip());
+  pb::Outcomes*& outcomes = pending_owners_[is_node(owner) ? owner.host() : owner.uuid()];
+  if (outcomes == nullptr) {
+    outcomes = pending_.add_outcomes();
+    is_node(owner) ? outcomes->set_host(owner.host()) : outcomes->set_uuid(owner.uuid());
+  }
+  if (outcome.has_result()) outcomes->mutable_results()->AddAllocated(outcome.release_result());
+  if (outcome.has_skip()) outcomes->mutable_skipped()->AddAllocated(outcome.release_skip());
 }
 
 void UpdateSender::add(const std::string& host, pb::Network network) {
@@ -62,7 +65,7 @@ void UpdateSender::flush() {
 
 void UpdateSender::send_pending(std::unique_lock<std::mutex>& lock) {
   pb::Update update = std::exchange(pending_, {});
-  pending_cards_.clear();
+  pending_owners_.clear();
   pending_items_ = 0;
   ++calls_;
   changed_.notify_all();

@@ -19,7 +19,7 @@ class UpdateSender {
   ~UpdateSender();
 
   void add(pb::Node node);
-  void add(const std::string& uuid, pb::Event&& outcome);
+  void add(const pb::CardAddress& owner, pb::Event&& outcome);
   void add(const std::string& host, pb::Network network);
   /// Returns when the coordinator has everything so far, or is lost.
   void flush();
@@ -34,7 +34,8 @@ class UpdateSender {
   std::mutex mutex_;
   std::condition_variable changed_;
   pb::Update pending_;
-  std::unordered_map<std::string, pb::Outcomes*> pending_cards_;
+  /// By UUID or host.
+  std::unordered_map<std::string, pb::Outcomes*> pending_owners_;
   int pending_items_ = 0;
   int calls_ = 0;
   bool closed_ = false;

@@ -1,6 +1,6 @@
 #include "worker/job/worker.h"
 
-#include "catalog/tests.h"
+#include "catalog/planned.h"
 #include "common/environment.h"
 #include "worker/job/rounds.h"
 #include "worker/job/stages.h"
@@ -12,7 +12,10 @@ void work(const JobClient& client, const std::shared_future<pb::Node>& inventory
           Rendezvous* mpi) {
   const pb::Plan& plan = client.plan();
   UpdateSender sender(client);
+  std::optional<Fleet> fleet;
+  Stages stages(client, sender, fleet);
   const auto announce = [&](pb::Node node) {
+    stages.note_cards(node);
     // Cards that no test is for get no verdict, and need no driver.
     if (!tests_cards(plan.tests())) {
       node.set_gpu_model(gpu_model_of(node));
@@ -21,7 +24,6 @@ void work(const JobClient& client, const std::shared_future<pb::Node>& inventory
     }
     sender.add(std::move(node));
   };
-  std::optional<Fleet> fleet;
   if (plan.has_simulation()) {
     fleet = parse_fleet(plan.simulation());
     const std::string visible_devices = variable("CUDA_VISIBLE_DEVICES").value_or("");
@@ -32,14 +34,13 @@ void work(const JobClient& client, const std::shared_future<pb::Node>& inventory
     announce(inventory.get());
   }
 
-  Stages stages(client, sender, fleet);
   for (unsigned attempt = 1;; ++attempt) {
     sender.flush();
     const std::optional<pb::Work> assigned = client.await_work(attempt);
     if (!assigned) break;
     stages.measure(*assigned, attempt);
   }
-  if (has_kind(plan.tests(), TestKind::exchange)) play_rounds(client, sender, mpi, fleet);
+  if (has_rounds(plan.tests())) play_rounds(client, sender, stages, mpi, fleet);
 }
 
 }  // namespace fleetpeak::worker

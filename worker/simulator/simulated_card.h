@@ -1,7 +1,7 @@
 // A card that answers at once with what a real one would show. Faults appear only as their physical signs.
 #pragma once
 
-#include "worker/card/card.h"
+#include "worker/measure/card.h"
 #include "worker/simulator/fleet.h"
 
 namespace fleetpeak::worker {

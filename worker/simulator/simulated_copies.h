@@ -1,7 +1,7 @@
 // `p2p` between the simulated cards of a node.
 #pragma once
 
-#include "worker/card/card.h"
+#include "worker/measure/card.h"
 #include "worker/simulator/simulated_node.h"
 
 namespace fleetpeak::worker {

@@ -8,6 +8,7 @@ function result_notes(result) {
   return [
     result.excluded && `Does not count: ${result.excluded}`,
     result.mismatch,
+    result.group && `of the group ${result.group}`,
     held('power brake', telemetry.power_brake_share),
     held('thermally limited', telemetry.thermal_share),
     held('at the power cap', telemetry.power_cap_share),
@@ -25,11 +26,11 @@ function result_notes(result) {
     .join('; ');
 }
 
-/** @type {(card: Card, results: Result[]) => Child} */
-function results_table(card, results) {
+/** @type {(owner: Judged, results: Result[]) => Child} */
+function results_table(owner, results) {
   /** @type {(result: Result) => Child} */
   const name = ({test, kernel}) => {
-    const finding = card.findings.find(({severity, tests}) => severity !== 'note' && tests.includes(test));
+    const finding = owner.findings.find(({severity, tests}) => severity !== 'note' && tests.includes(test));
     return h('span', {title: kernel, class: finding ? `flagged ${finding.severity}` : ''}, test);
   };
   return table(results, {
@@ -50,9 +51,9 @@ function results_table(card, results) {
   });
 }
 
-/** @type {(card: Card, results: Result[]) => Child} */
-function skipped_list(card, results) {
-  const skipped = card.skipped.filter(({test}) => !results.some(result => result.test === test));
+/** @type {(owner: Judged, results: Result[]) => Child} */
+function skipped_list(owner, results) {
+  const skipped = owner.skipped.filter(({test}) => !results.some(result => result.test === test));
   return [...grouped(skipped, ({reason}) => reason)].map(([reason, alike]) =>
     quiet(h('strong', {}, 'Not tested: '), `${listed([...new Set(alike.map(({test}) => test))], 50)}: ${reason}.`),
   );
@@ -201,6 +202,6 @@ function card_view(fleet, card) {
     ),
     links_view(card, results),
     history_view(fleet, card, results),
-    roofline(results),
+    roofline(fleet, results),
   ];
 }

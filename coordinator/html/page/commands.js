@@ -17,7 +17,7 @@ function suite_flags({suite, fleet_view}) {
  * On the whole node, since its other cards are this one's peers, and share its power and air.
  * @type {(fleet: Fleet, node: FleetNode, findings: Finding[]) => string}
  */
-function reproducing_command({run, nodes}, node, findings) {
+function reproducing_command({run, nodes, traits}, node, findings) {
   if (run.imported_from) {
     return command_line(['fleetpeak', 'judge', '--', run.imported_from === 'standard input' ? '-' : run.imported_from]);
   }
@@ -27,14 +27,14 @@ function reproducing_command({run, nodes}, node, findings) {
   // A finding that names no test needs them all.
   const narrowed = grave.length > 0 && grave.every(finding => finding.tests.length > 0);
   if (narrowed) words.push('--only', tests.join(','));
-  const soak = [...run.tests, ...grave.flatMap(({must_pass}) => must_pass)].find(({name}) => name === 'sustained');
+  const soak = [...run.tests, ...grave.flatMap(({must_pass}) => must_pass)].find(({name}) => traits(name).is_soak);
   if (soak && (narrowed ? tests.includes(soak.name) : !run.fleet_view)) words.push('--duration', String(soak.seconds));
   const expected = most(grave.map(finding => finding.expected_gpus));
   if (expected > 0) words.push('--expect-gpus', String(expected));
   if (run.simulated) return command_line([...words, '--simulate', 'FLEET.toml']);
-  if (!tests.includes('network')) return command_line(words);
+  if (!tests.some(test => traits(test).of_group)) return command_line(words);
   // It takes two sound partners to tell which end of a slow path is at fault.
-  const partners = nodes.filter(other => other !== node && other.network && other.verdict === 'pass').slice(0, 2);
+  const partners = nodes.filter(other => other !== node && (other.network || other.results.length > 0) && other.verdict === 'pass').slice(0, 2);
   const hosts = [node.host, ...(partners.length > 0 ? partners.map(({host}) => host) : ['OTHER_NODE'])];
   return command_line(['mpirun', '--host', hosts.join(','), ...words]);
 }

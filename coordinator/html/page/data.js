@@ -74,7 +74,8 @@ function read_fleet(content) {
   });
   const planned = run.tests.map(test => test.name);
   tests.sort((a, b) => planned.indexOf(a.name) - planned.indexOf(b.name));
-  return {run, findings, nodes, cards, tests, content};
+  const traits = new Map(content.traits);
+  return {run, findings, nodes, cards, tests, traits: test => traits.get(test) ?? {}, content};
 }
 
 /** @type {(fleet: Fleet, card: Card) => Result[]} */

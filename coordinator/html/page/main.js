@@ -1,6 +1,6 @@
 // Puts the page together, and shows what the address asks for.
 
-const section_names = {map: 'Map', figures: 'Figures', network: 'Network', cards: 'Cards', suggestion: 'Table entries'};
+const section_names = {map: 'Map', figures: 'Figures', 'node-tests': 'Nodes', network: 'Network', cards: 'Cards', suggestion: 'Table entries'};
 
 /** @type {(fleet: Fleet) => HTMLElement} */
 const signatures = ({run}) =>
@@ -62,6 +62,7 @@ function overview(fleet) {
     update(map, [filters, colour], () => map_view(fleet, chosen, colour));
     update(figures, filters, () => [
       figures_view(fleet, chosen.cards),
+      node_results_view(fleet, chosen.nodes),
       network_view(fleet, chosen.nodes),
       inventory_view(chosen.cards),
     ]);

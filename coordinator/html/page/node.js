@@ -1,4 +1,4 @@
-// A node's own page, and lists of cards.
+// A node's own page, the results of whole nodes, and lists of cards.
 
 /** @type {(cards: Card[], first?: number) => Child} */
 const cards_table = (cards, first) =>
@@ -26,6 +26,40 @@ function inventory_view(cards) {
   return cards.length > 0 && section('cards', 'Cards', cards_table(ordered, 12));
 }
 
+/** @type {(fleet: Fleet) => string} */
+const node_results_title = ({run}) => `Tests of whole nodes${run.simulated ? ' (simulated)' : ''}`;
+
+/**
+ * Those that do not count come first, then those furthest behind like nodes.
+ * @type {(fleet: Fleet, nodes: FleetNode[]) => Child}
+ */
+function node_results_view(fleet, nodes) {
+  const rows = nodes.flatMap(node =>
+    node.results.map(result => ({node, result, share: share_of(result, result.peer_median)})),
+  );
+  /** @type {(row: {result: Result, share?: number}) => number} */
+  const rank = ({result, share}) => (result.excluded ? 0 : (share ?? 1));
+  rows.sort((a, b) => rank(a) - rank(b));
+  return (
+    rows.length > 0 &&
+    section(
+      'node-tests',
+      node_results_title(fleet),
+      table(
+        rows,
+        {
+          Node: ({node}) => node_link(node),
+          Test: ({result}) => result.test,
+          '#Achieved': ({result}) => figure(result.value, result.unit),
+          '#Of like nodes': ({share}) => percent(share),
+          Notes: ({result}) => result_notes(result),
+        },
+        8,
+      ),
+    )
+  );
+}
+
 /** @type {(fleet: Fleet, node: FleetNode) => Child} */
 function node_view(fleet, node) {
   const {label, command} = reproduction(
@@ -47,6 +81,8 @@ function node_view(fleet, node) {
     h('p', {}, label),
     copyable(command),
     node.gpus.length > 0 && section('node-cards', 'Cards', cards_table(node.gpus)),
+    node.results.length + node.skipped.length > 0 &&
+      section('node-results', node_results_title(fleet), results_table(node, node.results), skipped_list(node, node.results)),
     node.network && node_network(fleet, node.network),
   ];
 }

@@ -1,15 +1,12 @@
 // A card's roofline, from its own results.
 
-const pipe_pattern = /^(fp\d+|bf16|int\d+|dp4a|int8_scalar|tensor_\w+)$/;
-
 /**
  * Pipes within 3% of each other share a roof, since their lines could not be told apart.
- * @type {(results: Result[]) => {value: number, names: string[]}[]}
+ * @type {(pipes: Result[]) => {value: number, names: string[]}[]}
  */
-function roofs_of(results) {
+function roofs_of(pipes) {
   /** @type {{value: number, names: string[]}[]} */
   const roofs = [];
-  const pipes = results.filter(({test, unit}) => pipe_pattern.test(test) && unit.endsWith('OP/s'));
   for (const {test, value = 0, lower_bound} of pipes.sort((a, b) => (b.value ?? 0) - (a.value ?? 0))) {
     if (!(value > 0.97 * roofs[roofs.length - 1]?.value)) roofs.push({value, names: []});
     roofs[roofs.length - 1].names.push(lower_bound ? `${test} (at least)` : test);
@@ -17,13 +14,13 @@ function roofs_of(results) {
   return roofs;
 }
 
-/** @type {(results: Result[]) => Child} */
-function roofline(results) {
+/** @type {(fleet: Fleet, results: Result[]) => Child} */
+function roofline({traits}, results) {
   // A wrong answer, an impossible figure or a shared card says nothing of the roof.
   const sound = results.filter(({excluded, value = 0}) => !excluded && value > 0);
-  const roofs = roofs_of(sound);
+  const roofs = roofs_of(sound.filter(({test, unit}) => traits(test).is_compute_roof && unit.endsWith('OP/s')));
   const gb_per_s = most(
-    sound.filter(({test, unit}) => test.startsWith('dram_') && unit === 'GB/s').map(({value}) => value),
+    sound.filter(({test, unit}) => traits(test).is_memory_roof && unit === 'GB/s').map(({value}) => value),
   );
   if (roofs.length === 0 || !(gb_per_s > 0)) return false;
   const slope = gb_per_s / 1000;

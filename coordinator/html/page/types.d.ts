@@ -19,8 +19,16 @@ interface Content {
   names: string[];
   suggestion: string;
   report: Columns;
+  traits: [string, Traits][];
   tests: {steps: number[]; results: Columns}[];
   history: Columns;
+}
+
+interface Traits {
+  of_group?: boolean;
+  is_soak?: boolean;
+  is_compute_roof?: boolean;
+  is_memory_roof?: boolean;
 }
 
 interface Test {
@@ -103,6 +111,7 @@ interface Result {
   points: {ops_per_byte: number; value: number}[];
   details: {name: string; value?: number}[];
   remark: string;
+  group: string;
   copies: (Flow & {pci_bus_id: string; direct?: boolean; verified?: boolean})[];
   nvlinks: {
     link?: number;
@@ -149,6 +158,7 @@ interface Visit {
 interface Judged {
   verdict: Verdict;
   findings: Finding[];
+  skipped: {test: string; reason: string}[];
   run: string;
   age_seconds?: number;
 }
@@ -168,7 +178,6 @@ interface Card extends Judged {
   default_power_limit_w?: number;
   ecc_enabled?: boolean;
   remapped_rows?: number;
-  skipped: {test: string; reason: string}[];
   past: Sighting[];
   // Added by the page.
   name: string;
@@ -181,6 +190,7 @@ interface FleetNode extends Judged {
   product: string;
   driver: string;
   network?: Network;
+  results: Result[];
   gpus: Card[];
 }
 
@@ -212,6 +222,8 @@ interface Fleet {
   nodes: FleetNode[];
   cards: Card[];
   tests: TestResults[];
+  /** Empty for a test that fleetpeak does not know. */
+  traits: (test: string) => Traits;
   content: Content;
 }
 

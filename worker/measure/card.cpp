@@ -1,4 +1,4 @@
-#include "worker/card/card.h"
+#include "worker/measure/card.h"
 
 #include <algorithm>
 #include <cmath>

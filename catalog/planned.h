@@ -1,0 +1,40 @@
+// The tests of a plan or a run, by scope and kind.
+#pragma once
+
+#include <algorithm>
+
+#include "catalog/tests.h"
+#include "proto/messages.h"
+
+namespace fleetpeak {
+
+using PlannedTests = google::protobuf::RepeatedPtrField<pb::Test>;
+
+inline pb::Test planned(const TestInfo& info, double seconds) {
+  pb::Test test;
+  test.set_name(info.name);
+  test.set_seconds(seconds);
+  if (info.scope != Scope::card && info.kind != TestKind::exchange)
+    test.set_scope(info.scope == Scope::node ? pb::Test::NODE : pb::Test::GROUP);
+  return test;
+}
+
+/// Its outcomes are in `Node.results` and `Node.skipped`.
+inline bool gives_node_results(const pb::Test& test) { return test.scope() != pb::Test::SCOPE_UNSPECIFIED; }
+
+inline bool is_of_cards(const pb::Test& test) {
+  return !gives_node_results(test) && !is_kind(test.name(), TestKind::exchange);
+}
+
+/// Also true of a CSV file's run, which lists no tests.
+inline bool tests_cards(const PlannedTests& tests) {
+  return tests.empty() || std::ranges::any_of(tests, is_of_cards);
+}
+/// Some test is of nodes or of groups. Those come after the cards', in rounds.
+inline bool has_rounds(const PlannedTests& tests) { return !std::ranges::all_of(tests, is_of_cards); }
+
+inline bool has_kind(const PlannedTests& tests, TestKind kind) {
+  return std::ranges::any_of(tests, [&](const pb::Test& test) { return is_kind(test.name(), kind); });
+}
+
+}  // namespace fleetpeak

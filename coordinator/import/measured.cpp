@@ -1,0 +1,60 @@
+#include "coordinator/import/measured.h"
+
+namespace fleetpeak::coordinator {
+namespace {
+
+template <typename Owner>
+void keep_measured_outcomes(Owner& owner) {
+  erase_where(*owner.mutable_skipped(), [](const pb::Skip& skip) {
+    return skip.cause() == pb::Skip::NOT_ON_CHIP || skip.cause() == pb::Skip::NOT_REPORTED;
+  });
+  for (int i = 0; i < owner.results_size(); ++i) {
+    pb::Result& result = *owner.mutable_results(i);
+    while (!result.other_readings().empty())
+      owner.mutable_results()->AddAllocated(result.mutable_other_readings()->ReleaseLast());
+    result.clear_peak();
+    result.clear_share_of_peak();
+    result.clear_table_ops_per_clock_per_sm();
+    result.clear_peer_median();
+    result.clear_excluded();
+  }
+}
+
+void keep_measured(pb::Network& network) {
+  network.clear_send_gb_per_s();
+  network.clear_receive_gb_per_s();
+  network.clear_latency_us();
+  network.clear_peer_gb_per_s();
+  network.clear_peer_latency_us();
+}
+
+void keep_measured(pb::Node& node) {
+  node.clear_verdict();
+  node.clear_findings();
+  keep_measured_outcomes(node);
+  if (node.has_network()) keep_measured(*node.mutable_network());
+  for (pb::Gpu& gpu : *node.mutable_gpus()) {
+    gpu.clear_verdict();
+    gpu.clear_findings();
+    keep_measured_outcomes(gpu);
+  }
+}
+
+}  // namespace
+
+pb::Report measurements_in(pb::Report saved) {
+  pb::Report measured;
+  measured.mutable_run()->Swap(saved.mutable_run());
+  measured.mutable_nodes()->Swap(saved.mutable_nodes());
+  for (pb::Node& node : *measured.mutable_nodes()) keep_measured(node);
+  return measured;
+}
+
+pb::Update measurements_in(pb::Update delivered) {
+  for (pb::Node& node : *delivered.mutable_inventory()) keep_measured(node);
+  for (pb::Outcomes& outcomes : *delivered.mutable_outcomes()) keep_measured_outcomes(outcomes);
+  for (pb::NetworkPart& part : *delivered.mutable_networks()) keep_measured(*part.mutable_network());
+  return delivered;
+}
+
+}  // namespace fleetpeak::coordinator

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdio>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proto/coordinator.pb.h"
+#include "proto/messages.h"
+
+namespace fleetpeak::coordinator {
+
+/// All updates of a run, as they came. Nothing changes them, so the run can be judged, sent or stored from
+/// here at any time. Those of a large fleet go into a temporary file, where there is room for one. For one
+/// thread at a time.
+class UpdateLog {
+ public:
+  explicit UpdateLog(std::size_t most_bytes_in_memory = 32 << 20) : most_in_memory_(most_bytes_in_memory) {}
+
+  void append(const pb::Update& update);
+  std::size_t bytes() const { return bytes_; }
+
+  /// In order, and about `usual_message_bytes` at a time.
+  void replay(const std::function<void(std::vector<pb::Update>)>& visit) const;
+  pb::Report measurements(const pb::Run& run) const;
+
+ private:
+  struct Record {
+    std::size_t size = 0;
+    /// Empty if it is in the file, where it then has the offset that it has in the log.
+    std::string bytes;
+  };
+
+  std::size_t most_in_memory_;
+  std::vector<Record> records_;
+  std::size_t bytes_ = 0;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+};
+
+}  // namespace fleetpeak::coordinator

@@ -1,0 +1,65 @@
+#include "coordinator/store/measurements.h"
+
+#include <algorithm>
+#include <memory>
+
+namespace fleetpeak::coordinator {
+namespace {
+
+template <typename Owner>
+bool take_new(pb::Outcomes& outcomes, Owner& owner) {
+  const int before = owner.results_size() + owner.skipped_size();
+  const auto take = [&]<typename Outcome>(google::protobuf::RepeatedPtrField<Outcome>& from, auto& to) {
+    std::reverse(from.pointer_begin(), from.pointer_end());
+    while (!from.empty()) {
+      std::unique_ptr<Outcome> outcome(from.ReleaseLast());
+      const auto same = [&](const auto& other) {
+        return other.test() == outcome->test() && other.attempt() == outcome->attempt();
+      };
+      if (std::ranges::none_of(owner.results(), same) && std::ranges::none_of(owner.skipped(), same))
+        to.AddAllocated(outcome.release());
+    }
+  };
+  take(*outcomes.mutable_results(), *owner.mutable_results());
+  take(*outcomes.mutable_skipped(), *owner.mutable_skipped());
+  return owner.results_size() + owner.skipped_size() > before;
+}
+
+}  // namespace
+
+bool take_outcomes(pb::Outcomes& outcomes, pb::Node& node) { return take_new(outcomes, node); }
+
+void renew_inventory(pb::Node& node, pb::Node inventory) {
+  inventory.mutable_gpus()->Swap(node.mutable_gpus());
+  inventory.mutable_results()->Swap(node.mutable_results());
+  inventory.mutable_skipped()->Swap(node.mutable_skipped());
+  inventory.set_allocated_network(node.release_network());
+  node = std::move(inventory);
+}
+
+void Measurements::add_inventory(pb::Node& inventory) {
+  google::protobuf::RepeatedPtrField<pb::Gpu> gpus;
+  gpus.Swap(inventory.mutable_gpus());
+  pb::Node*& node = nodes_[inventory.host()];
+  if (node == nullptr) {
+    *(node = report_.add_nodes()) = std::move(inventory);
+  } else if (inventory.ranks_reported() > node->ranks_reported()) {
+    renew_inventory(*node, std::move(inventory));
+  }
+  for (pb::Gpu& gpu : gpus) {
+    // Two containers on one machine can see one card under two host names. It stays with the first.
+    if (pb::Gpu*& card = cards_[gpu.uuid()]; card == nullptr) *(card = node->add_gpus()) = std::move(gpu);
+  }
+}
+
+void Measurements::add(pb::Update update) {
+  for (pb::Node& inventory : *update.mutable_inventory()) add_inventory(inventory);
+  for (pb::Outcomes& outcomes : *update.mutable_outcomes()) {
+    outcomes.host().empty() ? take_new(outcomes, *cards_.at(outcomes.uuid()))
+                            : take_new(outcomes, *nodes_.at(outcomes.host()));
+  }
+  for (const pb::NetworkPart& part : update.networks())
+    merge_network(part.network(), *nodes_.at(part.host())->mutable_network());
+}
+
+}  // namespace fleetpeak::coordinator

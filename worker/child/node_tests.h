@@ -1,0 +1,22 @@
+// Which runner and which simulation serve each test of a node or of a group.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "worker/measure/node_runner.h"
+#include "worker/simulator/node_simulation.h"
+
+namespace fleetpeak::worker {
+
+struct NodeTest {
+  std::string name;
+  NodeRunner* run;
+  NodeSimulation simulate;
+};
+
+/// Without `network`, whose ranks meet over MPI and so cannot be children.
+std::vector<NodeTest> node_tests();
+
+}  // namespace fleetpeak::worker
