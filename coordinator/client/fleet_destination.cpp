@@ -87,16 +87,11 @@ std::optional<pb::ReportPart> FleetDestination::ask_verdict(const pb::Run& run, 
   }
 }
 
-pb::Report FleetDestination::judge_here(const pb::Run& run) {
-  const std::lock_guard lock(writing);
-  return assess(log.measurements(run), standards_);
-}
-
 Repeats FleetDestination::find_suspects(const pb::Run& run) {
   take_news();
   verdict_.reset();
   std::optional<pb::ReportPart> answer = ask_verdict(run, true);
-  if (!answer) return repeats_of(judge_here(run));
+  if (!answer) return repeats_of(assess(log.measurements(run), standards_));
   Repeats repeats;
   for (const pb::ReportPart::Repeat& repeat : answer->repeats())
     repeats[repeat.uuid()] = {repeat.tests().begin(), repeat.tests().end()};
@@ -108,7 +103,7 @@ pb::Report FleetDestination::conclude(const pb::Run& run) {
   if (verdict_ && !take_news() && run.complete()) return *std::move(verdict_);
   if (std::optional<pb::ReportPart> answer = ask_verdict(run, false))
     return std::move(*answer->mutable_report());
-  pb::Report report = judge_here(run);
+  pb::Report report = assess(log.measurements(run), standards_);
   keep_for_later(report);
   return report;
 }
@@ -119,7 +114,6 @@ void FleetDestination::keep_for_later(const pb::Report& report) {
   const fs::path partial = kept.string() + ".part";
   std::string whereabouts = fmt::format("the run is kept in {} for the next run to deliver", kept.string());
   try {
-    const std::lock_guard lock(writing);
     Store store(partial, Store::Mode::create, 0);
     store.atomically([&] {
       store.begin_run(run_, settings_.files);

@@ -37,7 +37,6 @@ class FleetDestination : public Destination {
   std::optional<pb::ReportPart> ask_verdict(const pb::Run& run, bool may_repeat);
   void deliver_spool() const;
   void deliver_kept(const std::filesystem::path& path) const;
-  pb::Report judge_here(const pb::Run& run);
   void keep_for_later(const pb::Report& report);
 
   FleetClient remote_;

@@ -5,6 +5,7 @@
 namespace fleetpeak::coordinator {
 
 void Destination::enqueue(pb::Update update) {
+  log.append(update);
   const std::lock_guard lock(queue_mutex_);
   queue_.push_back(std::move(update));
   news_ = true;
@@ -15,7 +16,6 @@ void Destination::commit() {
   std::unique_lock queue_lock(queue_mutex_);
   std::vector<pb::Update> updates = std::exchange(queue_, {});
   queue_lock.unlock();
-  for (const pb::Update& update : updates) log.append(update);
   if (!updates.empty()) write(std::move(updates));
 }
 

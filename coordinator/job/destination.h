@@ -9,8 +9,8 @@
 
 namespace fleetpeak::coordinator {
 
-/// Where a run is kept and judged: a database here, or a fleet coordinator. `enqueue` and `commit` are
-/// for any number of threads, the rest for one at a time.
+/// Where a job's run is kept and judged: a database here, or the fleet coordinator. `commit` is for any
+/// number of threads, the rest for one at a time.
 class Destination {
  public:
   virtual ~Destination() = default;
@@ -33,7 +33,7 @@ class Destination {
   bool take_news() { return news_.exchange(false); }
 
   std::mutex writing;
-  /// All that has been committed. Guarded by `writing`.
+  /// All that has been enqueued.
   UpdateLog log;
 
  private:

@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "catalog/device.h"
 #include "catalog/planned.h"
 #include "common/input.h"
 
@@ -17,7 +18,8 @@ std::string short_name(const std::string& host) { return lowercase(host.substr(0
 }  // namespace
 
 Roster::Roster(const pb::Run& run, const std::vector<std::vector<std::string>>& hosts_by_rank,
-               const std::vector<std::string>& expected_hosts) {
+               const std::vector<std::string>& expected_hosts, const Standards& standards)
+    : standards_(standards) {
   *report_.mutable_run() = run;
   std::unordered_set<std::string> names;
   for (unsigned rank = 0; rank < hosts_by_rank.size(); ++rank) {
@@ -78,13 +80,15 @@ void Roster::merge_inventory(unsigned rank, pb::Node& inventory) {
   if (node.driver_error().empty()) node.set_driver_error(inventory.driver_error());
   if (node.pci_bus_ids().empty()) *node.mutable_pci_bus_ids() = inventory.pci_bus_ids();
   for (const pb::Gpu& gpu : inventory.gpus()) {
-    Entry& entry = cards_[gpu.uuid()];
-    if (entry.gpu == nullptr) {
-      entry = {&node, node.add_gpus()};
-      *entry.gpu = gpu;
+    const auto [place, is_new] = cards_.try_emplace(gpu.uuid());
+    Entry& entry = place->second;
+    if (is_new) {
+      entry = {address_of(node, gpu), is_usable(gpu) ? &standards_.of(gpu) : nullptr};
+      if (host.cards.empty()) *node.add_gpus() = gpu;
+      host.cards.push_back(&entry);
     }
     // Two containers on one machine can see one card under two host names. It stays with the first.
-    if (entry.node == &node) entry.seen_by.push_back(rank);
+    if (entry.address.host() == node.host()) entry.seen_by.push_back(rank);
   }
   // The record to store is the node as all of its ranks have told it.
   inventory.set_ranks_expected(node.ranks_expected());
@@ -97,8 +101,7 @@ void Roster::merge_inventory(unsigned rank, pb::Node& inventory) {
 }
 
 std::vector<const Roster::Entry*> Roster::share_of(unsigned rank, const std::string& host) {
-  std::vector<Entry*> entries;
-  for (const pb::Gpu& gpu : hosts_.at(host).node->gpus()) entries.push_back(&cards_.at(gpu.uuid()));
+  std::vector<Entry*> entries = hosts_.at(host).cards;
   // Cards that few ranks see go first, so that the others can even out the shares.
   std::ranges::stable_sort(entries, {}, [](const Entry* entry) { return entry->seen_by.size(); });
   const bool together = has_kind(report_.run().tests(), TestKind::gpu_link);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "coordinator/judge/standards.h"
 #include "proto/coordinator.pb.h"
 #include "proto/messages.h"
 
@@ -15,16 +16,18 @@ namespace fleetpeak::coordinator {
 class Roster {
  public:
   struct Entry {
-    pb::Node* node = nullptr;
-    pb::Gpu* gpu = nullptr;
+    pb::CardAddress address;
+    /// Null for a card that cannot be used.
+    const CardStandard* standard = nullptr;
     std::vector<unsigned> seen_by;
     std::optional<unsigned> owner;
   };
 
   /// Each host that has a rank or is expected is a node from the start, so that one that never reports shows.
   Roster(const pb::Run& run, const std::vector<std::vector<std::string>>& hosts_by_rank,
-         const std::vector<std::string>& expected_hosts);
+         const std::vector<std::string>& expected_hosts, const Standards& standards);
 
+  /// Each node has only its first card.
   const pb::Report& inventory() const { return report_; }
   const std::vector<unsigned>& ranks_on(const std::string& host) const { return hosts_.at(host).ranks; }
   const Entry& card(const std::string& uuid) const { return cards_.at(uuid); }
@@ -42,12 +45,14 @@ class Roster {
     pb::Node* node = nullptr;
     std::vector<unsigned> ranks;
     std::vector<unsigned> reported;
+    std::vector<Entry*> cards;
   };
 
   Host& add_host(const std::string& name);
   void check(const pb::Update& update) const;
   void merge_inventory(unsigned rank, pb::Node& inventory);
 
+  const Standards& standards_;
   pb::Report report_;
   std::unordered_map<std::string, Host> hosts_;
   std::unordered_map<std::string, Entry> cards_;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "catalog/device.h"
 #include "common/hostlist.h"
 #include "common/input.h"
 
@@ -15,15 +14,13 @@ namespace {
 // Workers stop this much before the deadline, so that their last word arrives in time.
 constexpr double winding_up_seconds = 0.2;
 
-using CardsByTests = std::map<std::vector<std::string>, std::vector<const Roster::Entry*>>;
-
 pb::Work work_of(const CardsByTests& cards_by_tests) {
   pb::Work work;
   work.set_state(pb::Work::READY);
   for (const auto& [tests, cards] : cards_by_tests) {
     pb::Assignment& assignment = *work.add_assignments();
     for (const std::string& test : tests) assignment.add_tests(test);
-    for (const Roster::Entry* card : cards) *assignment.add_cards() = address_of(*card->node, *card->gpu);
+    for (const Roster::Entry* card : cards) *assignment.add_cards() = card->address;
   }
   return work;
 }
@@ -42,7 +39,7 @@ Session::Session(SessionSetup setup, const Standards& standards, Destination& de
     : setup_(std::move(setup)),
       standards_(standards),
       destination_(destination),
-      roster_(setup_.run, setup_.hosts_by_rank, setup_.expected_hosts),
+      roster_(setup_.run, setup_.hosts_by_rank, setup_.expected_hosts, standards),
       ranks_(setup_.hosts_by_rank.size()) {
   pb::Update expected;
   *expected.mutable_inventory() = roster_.inventory().nodes();
@@ -105,7 +102,7 @@ pb::Work Session::work(unsigned rank, unsigned attempt) {
 }
 
 pb::Work Session::assign_suite(unsigned rank) {
-  if (ranks_[rank].suite) return *ranks_[rank].suite;
+  if (ranks_[rank].suite) return work_of(*ranks_[rank].suite);
   const std::vector<std::string>& hosts = setup_.hosts_by_rank[rank];
   // A node's cards are shared out once all of its ranks have said which they see.
   const auto is_expected = [&](unsigned other) {
@@ -119,17 +116,16 @@ pb::Work Session::assign_suite(unsigned rank) {
   CardsByTests cards;
   for (const std::string& host : hosts) {
     for (const Roster::Entry* card : roster_.share_of(rank, host)) {
-      if (!is_usable(*card->gpu)) continue;
-      const CardStandard& standard = standards_.of(*card->gpu);
+      if (card->standard == nullptr) continue;
       std::vector<std::string> tests;
       for (const pb::Test& test : setup_.plan.tests()) {
-        if (is_of_cards(test) && !standard.lacks(test.name())) tests.push_back(test.name());
+        if (is_of_cards(test) && !card->standard->lacks(test.name())) tests.push_back(test.name());
       }
       progress_.tests_assigned += tests.size();
       if (!tests.empty()) cards[tests].push_back(card);
     }
   }
-  return *(ranks_[rank].suite = work_of(cards));
+  return work_of(ranks_[rank].suite.emplace(std::move(cards)));
 }
 
 void Session::plan_repeats() {

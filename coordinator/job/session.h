@@ -23,6 +23,8 @@ struct SessionSetup {
   Clock::time_point deadline;
 };
 
+using CardsByTests = std::map<std::vector<std::string>, std::vector<const Roster::Entry*>>;
+
 struct Progress {
   std::size_t tests_done = 0;
   std::size_t tests_assigned = 0;
@@ -58,9 +60,9 @@ class Session {
     unsigned asks_for = 0;
     unsigned asks_for_round = 0;
     bool dismissed = false;
-    std::optional<pb::Work> suite;
-    /// The cards that it is to measure again, by their tests.
-    std::map<std::vector<std::string>, std::vector<const Roster::Entry*>> repeats;
+    std::optional<CardsByTests> suite;
+    /// The cards that it is to measure again.
+    CardsByTests repeats;
     /// Its part in the current round.
     pb::Round round;
   };

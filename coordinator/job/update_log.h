@@ -16,7 +16,7 @@ namespace fleetpeak::coordinator {
 /// thread at a time.
 class UpdateLog {
  public:
-  explicit UpdateLog(std::size_t most_bytes_in_memory = 32 << 20) : most_in_memory_(most_bytes_in_memory) {}
+  explicit UpdateLog(std::size_t most_bytes_in_memory = 4 << 20) : most_in_memory_(most_bytes_in_memory) {}
 
   void append(const pb::Update& update);
   std::size_t bytes() const { return bytes_; }
@@ -27,10 +27,12 @@ class UpdateLog {
 
  private:
   struct Record {
-    std::size_t size = 0;
-    /// Empty if it is in the file, where it then has the offset that it has in the log.
+    std::size_t offset = 0, size = 0;
+    /// Empty if it is in the file, at that offset.
     std::string bytes;
   };
+
+  pb::Update read(const Record& record) const;
 
   std::size_t most_in_memory_;
   std::vector<Record> records_;

@@ -87,7 +87,12 @@ unsigned link_width(const pb::Gpu& gpu) {
 }
 
 Peers::Peers(const std::vector<Card>& cards) : cards_(cards) {
-  for (const Card& card : cards) count_settings(card, settings_[model_of(card)]);
+  std::size_t results = 0;
+  for (const Card& card : cards) {
+    count_settings(card, settings_[model_of(card)]);
+    results += card.gpu.results_size();
+  }
+  places_.reserve(results);
 
   std::unordered_map<std::string, Members> members_by_key;
   std::string key;

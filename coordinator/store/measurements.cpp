@@ -10,6 +10,7 @@ template <typename Owner>
 bool take_new(pb::Outcomes& outcomes, Owner& owner) {
   const int before = owner.results_size() + owner.skipped_size();
   const auto take = [&]<typename Outcome>(google::protobuf::RepeatedPtrField<Outcome>& from, auto& to) {
+    to.Reserve(to.size() + from.size());
     std::reverse(from.pointer_begin(), from.pointer_end());
     while (!from.empty()) {
       std::unique_ptr<Outcome> outcome(from.ReleaseLast());
