@@ -1,2 +1,3 @@
 fleetpeak_test(parts_test SOURCES access_test.cpp http_test.cpp moved_card_test.cpp pairing_test.cpp sheet_test.cpp
                LIBRARIES fleetpeak_coordinator fleetpeak_sandbox)
+add_subdirectory(judge)

@@ -1,0 +1,100 @@
+#include "tests/coordinator/judge/builders.h"
+
+namespace fleetpeak::testing {
+namespace {
+
+/// Every card copies to every other, over an NVSwitch unless it has no links.
+pb::Node meshed(int cards, const std::vector<Between>& changes = {}, int links = 18) {
+  std::vector<pb::Gpu> gpus;
+  for (int own = 0; own < cards; ++own) {
+    pb::Result p2p = reading("p2p", 0);
+    for (int other = 0; other < cards; ++other) {
+      if (other == own) continue;
+      pb::PeerCopy copy = with(pb::PeerCopy(), both_ways(370) + " direct: true verified: true");
+      copy.set_pci_bus_id(bus_id(other));
+      for (const Between& change : changes) {
+        if (change.covers(own, other)) copy = with(copy, change.fields);
+      }
+      p2p.set_value(std::max(p2p.value(), std::min(copy.send_gb_per_s(), copy.receive_gb_per_s())));
+      p2p.set_verified(p2p.verified() && copy.verified());
+      *p2p.add_copies() = copy;
+    }
+    for (int link = 0; link < links; ++link)
+      p2p = with(p2p, fmt::format("nvlinks {{ link: {} active: true remote: 'switch' gb_per_s: 25 }}", link));
+    gpus.push_back(h100({p2p, fp32()}));
+  }
+  return node_of(gpus);
+}
+
+pb::Report p2p_run(const std::vector<pb::Node>& nodes) { return report_of(nodes, "tests { name: 'p2p' }"); }
+
+TEST(GpuLinkRules, SlowCopiesAreBlamedOnTheCardThatIsSlowWithEveryOther) {
+  const auto first_at = [](double speed) {
+    return p2p_run({meshed(4, {{0, Between::any, both_ways(speed)}})});
+  };
+  pb::Report throttled = first_at(300);
+  *throttled.mutable_nodes(0)->mutable_gpus(0)->mutable_results(1) = fp32(1500);
+  expect_findings({
+      {first_at(341), ""},
+      {first_at(340), "slow_gpu_link:warn p2p 8.1% at n0/0", "370"},
+      {first_at(315), "slow_gpu_link:warn p2p 14.9% at n0/0"},
+      {first_at(314), "slow_gpu_link:fail p2p 15.1% at n0/0"},
+      {p2p_run({meshed(4, {{1, 2, "receive_gb_per_s: 185"}})}), "slow_gpu_link:fail p2p 50.0% at n0",
+       "GPU 1 and GPU 2"},
+      {throttled, "low_clock:fail fp32 24.2% at n0/0"},
+      {p2p_run({meshed(2)}), "", "", "floor_gb_per_s = 369"},
+      {p2p_run({meshed(2)}), "slow_gpu_link:fail p2p 0.3% at n0", "", "floor_gb_per_s = 371"},
+  });
+}
+
+TEST(GpuLinkRules, CopiesOverPcieAreHeldLooselyToTheSameSlotsInLikeNodes) {
+  const auto pair_at = [](double speed) { return meshed(2, {{0, 1, both_ways(speed)}}, 0); };
+  expect_findings({
+      {p2p_run({pair_at(35.5), pair_at(50)}), ""},
+      {p2p_run({pair_at(34.5), pair_at(50)}), "slow_gpu_link:warn p2p 31.0% at n0"},
+      {p2p_run({pair_at(29.5), pair_at(50)}), "slow_gpu_link:fail p2p 41.0% at n0"},
+  });
+}
+
+TEST(GpuLinkRules, DamagedCopiesFailTheCardThatTheyShareOrElseTheNode) {
+  pb::Node unproven = meshed(2, {{0, 1, "verified: false"}});
+  for (pb::Gpu& gpu : *unproven.mutable_gpus()) gpu.mutable_results(0)->set_unproven(true);
+  expect_findings({
+      {p2p_run({meshed(4, {{2, Between::any, "verified: false"}})}), "wrong_result:fail p2p at n0/2"},
+      {p2p_run({meshed(4, {{1, 2, "verified: false"}})}), "wrong_result:fail p2p at n0", "GPU 1 and GPU 2"},
+      {p2p_run({unproven}), "incomplete:untested p2p at n0"},
+      {p2p_run({unproven, meshed(2)}), "wrong_result:fail p2p at n0"},
+  });
+}
+
+TEST(GpuLinkRules, EveryNvLinkMustBeUpAtFullSpeedAndFreeOfErrors) {
+  const auto one_link = [](const std::string& fields) {
+    pb::Node node = meshed(4);
+    pb::NvLink& link = *node.mutable_gpus(0)->mutable_results(0)->mutable_nvlinks(5);
+    link = with(link, fields);
+    return p2p_run({node});
+  };
+  expect_findings({
+      {one_link("active: false"), "slow_gpu_link:fail p2p 5.6% at n0/0", "17 NVLinks"},
+      {one_link("gb_per_s: 23.1"), ""},
+      {one_link("gb_per_s: 22.9"), "slow_gpu_link:warn p2p 8.4% at n0/0"},
+      {one_link("gb_per_s: 21.2"), "slow_gpu_link:fail p2p 15.2% at n0/0"},
+      {one_link("new_errors: 100"), ""},
+      {one_link("new_errors: 101"), "slow_gpu_link:warn p2p at n0/0", "NVLink 5"},
+      {one_link("new_recoveries: 1"), "slow_gpu_link:warn p2p at n0/0"},
+      {p2p_run({meshed(2)}), "", "", "nvlinks = 18"},
+      {p2p_run({meshed(2, {}, 17)}), "slow_gpu_link:fail p2p 5.6% at n0 n0/0 n0/1", "policy", "nvlinks = 18"},
+  });
+}
+
+TEST(GpuLinkRules, ALoneNodeIsHeldToItsOwnPast) {
+  const auto down_to = [](double speed) {
+    pb::Node node = meshed(2, {{0, 1, both_ways(speed)}});
+    for (pb::Gpu& gpu : *node.mutable_gpus()) gpu.mutable_results(0)->mutable_baseline()->set_value(370);
+    return p2p_run({node});
+  };
+  expect_findings({{down_to(341), ""}, {down_to(340), "slow_gpu_link:warn p2p 8.1% at n0 n0/0 n0/1", "370"}});
+}
+
+}  // namespace
+}  // namespace fleetpeak::testing
