@@ -37,8 +37,8 @@ target_include_directories(fleetpeak_import SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 coordinator_part(
   report
   SOURCES report/attention.cpp report/comparison.cpp report/csv.cpp report/figures.cpp report/history.cpp
-          report/hosts.cpp report/json.cpp report/network.cpp report/node_results.cpp report/page.cpp
-          report/prometheus.cpp report/terminal.cpp
+          report/hosts.cpp report/json.cpp report/json_scalars.cpp report/network.cpp report/node_results.cpp
+          report/page.cpp report/prometheus.cpp report/terminal.cpp
   LIBRARIES fleetpeak_judge spdlog::spdlog OpenSSL::Crypto ${CSV_LIBRARY})
 target_include_directories(fleetpeak_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
@@ -65,7 +65,7 @@ coordinator_part(
   SOURCES client/fleet_client.cpp client/fleet_destination.cpp fleet/actions.cpp fleet/command.cpp
           fleet/fleet_coordinator.cpp fleet/fleet_server.cpp fleet/http_server.cpp fleet/http_transport.cpp
           fleet/limits.cpp fleet/view_changes.cpp
-  LIBRARIES fleetpeak_job fleetpeak_html fleetpeak_import fleetpeak_import PkgConfig::httplib OpenSSL::SSL)
+  LIBRARIES fleetpeak_job fleetpeak_html fleetpeak_import PkgConfig::httplib OpenSSL::SSL)
 
 add_library(fleetpeak_coordinator INTERFACE)
 target_link_libraries(fleetpeak_coordinator INTERFACE fleetpeak_fleet fleetpeak_roofline)

@@ -2,13 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "common/input.h"
-#include "coordinator/words.h"
+#include "coordinator/report/json_scalars.h"
 
 namespace fleetpeak::coordinator::html {
 namespace {
@@ -41,38 +37,14 @@ class Column {
   bool uniform_ = true;
 };
 
-std::string number_cell(double value, bool brief) {
-  if (!std::isfinite(value)) return "null";
-  const int digits = brief ? brief_digits : full_digits;
-  // Times and sizes keep their whole part.
-  const bool large = std::abs(value) >= 1e4 && std::abs(value) < 1e15;
-  return large ? fmt::format("{:.0f}", value) : fmt::format("{:.{}g}", value, digits);
-}
-
-// `item` is -1 for a single field. Of plain values, only strings and 32-bit numbers occur in lists.
+// `item` is -1 for a single field.
 std::string plain_cell(const Record& record, const FieldDescriptor& field, int item) {
-  const Message& message = *record.message;
-  const google::protobuf::Reflection& get = *message.GetReflection();
-  if (item < 0 && field.has_presence() && !get.HasField(message, &field)) return "null";
-  switch (field.cpp_type()) {
-    case FieldDescriptor::CPPTYPE_STRING:
-      return json_string(printable(item < 0 ? get.GetString(message, &field)
-                                            : get.GetRepeatedString(message, &field, item)));
-    case FieldDescriptor::CPPTYPE_UINT32:
-      return std::to_string(item < 0 ? get.GetUInt32(message, &field)
-                                     : get.GetRepeatedUInt32(message, &field, item));
-    case FieldDescriptor::CPPTYPE_UINT64:
-      return fmt::format("\"{}\"", get.GetUInt64(message, &field));
-    case FieldDescriptor::CPPTYPE_DOUBLE:
-      return number_cell(get.GetDouble(message, &field), record.brief);
-    case FieldDescriptor::CPPTYPE_BOOL:
-      return get.GetBool(message, &field) ? "true" : "false";
-    case FieldDescriptor::CPPTYPE_ENUM:
-      return json_string(
-          get.GetEnumValue(message, &field) == 0 ? "" : lowercase(get.GetEnum(message, &field)->name()));
-    default:
-      throw std::logic_error("no column form for " + std::string(field.full_name()));
-  }
+  if (item < 0 && field.has_presence() && !record.message->GetReflection()->HasField(*record.message, &field))
+    return "null";
+  std::string cell;
+  append_scalar(cell, *record.message, field, item,
+                {.digits = record.brief ? brief_digits : full_digits, .for_display = true});
+  return cell;
 }
 
 void append_plain(std::string& json, const std::vector<Record>& records, const FieldDescriptor& field) {
@@ -127,12 +99,6 @@ void append_columns(std::string& json, const std::vector<Record>& records, const
     }
   }
   json += '}';
-}
-
-std::string json_string(const std::string& text) {
-  const auto plain = [](unsigned char c) { return c >= ' ' && c < 0x7f && c != '"' && c != '\\'; };
-  if (std::ranges::all_of(text, plain)) return '"' + text + '"';
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace fleetpeak::coordinator::html

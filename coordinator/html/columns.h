@@ -21,7 +21,4 @@ struct Record {
 void append_columns(std::string& json, const std::vector<Record>& records,
                     const google::protobuf::FieldDescriptor* left_out = nullptr);
 
-/// As a JSON string. Invalid UTF-8 is replaced.
-std::string json_string(const std::string& text);
-
 }  // namespace fleetpeak::coordinator::html

@@ -10,6 +10,7 @@
 #include "catalog/tests.h"
 #include "common/input.h"
 #include "coordinator/html/columns.h"
+#include "coordinator/report/json_scalars.h"
 #include "coordinator/words.h"
 
 namespace fleetpeak::coordinator::html {

@@ -1,7 +1,6 @@
 #include "coordinator/html/document.h"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <zlib.h>
 
@@ -10,6 +9,7 @@
 #include <sstream>
 
 #include "common/input.h"
+#include "coordinator/report/json_scalars.h"
 #include "coordinator/report/terminal.h"
 #include "coordinator/words.h"
 
@@ -34,24 +34,18 @@ const unsigned char* bytes_of(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
-std::string base64(const std::vector<unsigned char>& bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), bytes.data(),
-                  static_cast<int>(bytes.size()));
-  return text;
-}
-
-std::vector<unsigned char> deflated(std::string_view text) {
+std::string deflated(std::string_view text) {
   uLongf size = compressBound(text.size());
-  std::vector<unsigned char> bytes(size);
-  if (compress(bytes.data(), &size, bytes_of(text), text.size()) != Z_OK) throw std::bad_alloc();
+  std::string bytes(size, '\0');
+  if (compress(reinterpret_cast<Bytef*>(bytes.data()), &size, bytes_of(text), text.size()) != Z_OK)
+    throw std::bad_alloc();
   bytes.resize(size);
   return bytes;
 }
 
 std::string hash_source(std::string_view text) {
-  std::vector<unsigned char> digest(SHA256_DIGEST_LENGTH);
-  SHA256(bytes_of(text), text.size(), digest.data());
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(bytes_of(text), text.size(), reinterpret_cast<unsigned char*>(digest.data()));
   return fmt::format("'sha256-{}'", base64(digest));
 }
 

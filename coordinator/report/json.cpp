@@ -1,13 +1,10 @@
 #include "coordinator/report/json.h"
 
-#include <fmt/compile.h>
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <utility>
 
-#include "common/input.h"
+#include "coordinator/report/json_scalars.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -76,45 +73,13 @@ class JsonWriter {
     text_ += ']';
   }
 
-  void string(const std::string& text) {
-    if (std::ranges::all_of(text,
-                            [](unsigned char c) { return c >= ' ' && c < 0x7f && c != '"' && c != '\\'; })) {
-      text_.append("\"").append(text).append("\"");
-    } else {
-      text_ += nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-    }
-  }
-
-  // `item` is -1 for a single field. Only messages, strings and 32-bit numbers occur in lists.
+  // `item` is -1 for a single field.
   void value(const Message& message, const FieldDescriptor& field, int item, int depth) {
+    if (field.cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE)
+      return append_scalar(text_, message, field, item);
     const google::protobuf::Reflection& get = *message.GetReflection();
-    std::string scratch;
-    switch (field.cpp_type()) {
-      case FieldDescriptor::CPPTYPE_MESSAGE:
-        return object(
-            item < 0 ? get.GetMessage(message, &field) : get.GetRepeatedMessage(message, &field, item),
-            std::max(depth, 1));
-      case FieldDescriptor::CPPTYPE_STRING:
-        return string(item < 0 ? get.GetStringReference(message, &field, &scratch)
-                               : get.GetRepeatedStringReference(message, &field, item, &scratch));
-      case FieldDescriptor::CPPTYPE_UINT32:
-        text_ += std::to_string(item < 0 ? get.GetUInt32(message, &field)
-                                         : get.GetRepeatedUInt32(message, &field, item));
-        return;
-      case FieldDescriptor::CPPTYPE_UINT64:
-        // As text, since a JSON number does not hold 64 bits in every language.
-        return string(std::to_string(get.GetUInt64(message, &field)));
-      case FieldDescriptor::CPPTYPE_DOUBLE:
-        text_ += fmt::format(FMT_COMPILE("{}"), get.GetDouble(message, &field));
-        return;
-      case FieldDescriptor::CPPTYPE_BOOL:
-        text_ += get.GetBool(message, &field) ? "true" : "false";
-        return;
-      case FieldDescriptor::CPPTYPE_ENUM:
-        return string(lowercase(get.GetEnum(message, &field)->name()));
-      default:
-        throw std::logic_error("no JSON form for " + std::string(field.full_name()));
-    }
+    object(item < 0 ? get.GetMessage(message, &field) : get.GetRepeatedMessage(message, &field, item),
+           std::max(depth, 1));
   }
 
   std::ostream& out_;
