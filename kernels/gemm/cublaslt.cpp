@@ -12,7 +12,8 @@ namespace {
 /// What NVIDIA asks for on Hopper and later.
 constexpr std::size_t workspace_bytes = std::size_t{32} << 20;
 
-void* find_in_library(const char* function) {
+/// Null where it is not installed.
+void* loaded_library() {
   static void* const library = []() -> void* {
     // This build's own version first: the driver is known to be new enough for that.
     for (const int major : {CUDART_VERSION / 1000, 12, 13}) {
@@ -23,18 +24,18 @@ void* find_in_library(const char* function) {
     }
     return nullptr;
   }();
-  return library != nullptr ? dlsym(library, function) : nullptr;
+  return library;
 }
 
 /// False for a refusal. A failure on the card is thrown, since it must not pass for a missing feature.
-template <class... Arguments>
-bool call_library(const char* name, Arguments... arguments) {
-  const auto function = reinterpret_cast<lt::Status (*)(Arguments...)>(find_in_library(name));
+template <class... Parameters>
+bool call_library(Symbol<lt::Status(Parameters...)> symbol, std::type_identity_t<Parameters>... arguments) {
+  const auto function = symbol.in(loaded_library());
   if (function == nullptr) return false;
   const lt::Status status = function(arguments...);
   if (status == lt::success) return true;
-  check(cudaDeviceSynchronize(), name);
-  const std::string message = fmt::format("{}: cuBLAS status {}", name, static_cast<int>(status));
+  check(cudaDeviceSynchronize(), symbol.name);
+  const std::string message = fmt::format("{}: cuBLAS status {}", symbol.name, static_cast<int>(status));
   if (status == lt::alloc_failed) throw CudaError(cudaErrorMemoryAllocation, message);
   if (status == lt::mapping_error || status == lt::execution_failed || status == lt::internal_error)
     throw CudaError(cudaErrorUnknown, message);
@@ -42,18 +43,18 @@ bool call_library(const char* name, Arguments... arguments) {
 }
 
 /// Null if the library refuses.
-template <class... Arguments>
-std::shared_ptr<void> create(const std::string& kind, Arguments... arguments) {
-  const auto destroy = reinterpret_cast<lt::Status (*)(void*)>(find_in_library((kind + "Destroy").c_str()));
-  void* handle = nullptr;
-  if (destroy == nullptr || !call_library((kind + "Create").c_str(), &handle, arguments...)) return nullptr;
+template <class Object>
+std::shared_ptr<Object> create(auto creator, Symbol<lt::Status(Object*)> destroyer, auto... arguments) {
+  const auto destroy = destroyer.in(loaded_library());
+  Object* handle = nullptr;
+  if (destroy == nullptr || !call_library(creator, &handle, arguments...)) return nullptr;
   return {handle, destroy};
 }
 
 }  // namespace
 
 std::optional<std::size_t> library_version() {
-  const auto version = reinterpret_cast<std::size_t (*)()>(find_in_library("cublasLtGetVersion"));
+  const auto version = lt::cublasLtGetVersion.in(loaded_library());
   return version != nullptr ? std::optional(version()) : std::nullopt;
 }
 
@@ -72,20 +73,22 @@ bool Product::describe(Layout layout) {
   const auto rows = static_cast<std::uint64_t>(side_);
   const lt::DataType scale =
       type_.compute == lt::compute_64f || type_.compute == lt::compute_32i ? type_.result_code : lt::r_32f;
-  library_ = create("cublasLt");
-  product_ = create("cublasLtMatmulDesc", type_.compute, scale);
-  operand_layout_ = create("cublasLtMatrixLayout", type_.operand_code, rows, rows, std::int64_t{side_});
-  result_layout_ = create("cublasLtMatrixLayout", type_.result_code, rows, rows, std::int64_t{side_});
-  preference_ = create("cublasLtMatmulPreference");
+  library_ = create(lt::cublasLtCreate, lt::cublasLtDestroy);
+  product_ = create(lt::cublasLtMatmulDescCreate, lt::cublasLtMatmulDescDestroy, type_.compute, scale);
+  operand_layout_ = create(lt::cublasLtMatrixLayoutCreate, lt::cublasLtMatrixLayoutDestroy,
+                           type_.operand_code, rows, rows, std::int64_t{side_});
+  result_layout_ = create(lt::cublasLtMatrixLayoutCreate, lt::cublasLtMatrixLayoutDestroy, type_.result_code,
+                          rows, rows, std::int64_t{side_});
+  preference_ = create(lt::cublasLtMatmulPreferenceCreate, lt::cublasLtMatmulPreferenceDestroy);
   if (!library_ || !product_ || !operand_layout_ || !result_layout_ || !preference_) return false;
 
   bool accepted = true;
   const auto set = [&](lt::ProductAttribute name, auto value) {
-    accepted &= call_library("cublasLtMatmulDescSetAttribute", product_.get(), name, &value, sizeof value);
+    accepted &= call_library(lt::cublasLtMatmulDescSetAttribute, product_.get(), name, &value, sizeof value);
   };
   const auto prefer = [&](lt::PreferenceAttribute name, auto value) {
     accepted &=
-        call_library("cublasLtMatmulPreferenceSetAttribute", preference_.get(), name, &value, sizeof value);
+        call_library(lt::cublasLtMatmulPreferenceSetAttribute, preference_.get(), name, &value, sizeof value);
   };
   set(lt::transpose_a, std::int32_t{layout.transpose_a});
   set(lt::transpose_b, std::int32_t{layout.transpose_b});
@@ -108,7 +111,7 @@ bool Product::describe(Layout layout) {
 std::vector<lt::Heuristic> Product::algorithms(int most) const {
   std::vector<lt::Heuristic> found(most);
   int count = 0;
-  if (!supported_ || !call_library("cublasLtMatmulAlgoGetHeuristic", library_.get(), product_.get(),
+  if (!supported_ || !call_library(lt::cublasLtMatmulAlgoGetHeuristic, library_.get(), product_.get(),
                                    operand_layout_.get(), operand_layout_.get(), result_layout_.get(),
                                    result_layout_.get(), preference_.get(), most, found.data(), &count)) {
     return {};
@@ -121,10 +124,10 @@ std::vector<lt::Heuristic> Product::algorithms(int most) const {
 bool Product::multiply(const lt::Heuristic& algorithm) const {
   const auto scaled_by = [&](auto alpha) {
     const decltype(alpha) beta = 0;
-    return call_library("cublasLtMatmul", library_.get(), product_.get(), &alpha, a(), operand_layout_.get(),
-                        b(), operand_layout_.get(), &beta, result(), result_layout_.get(), result(),
-                        result_layout_.get(), algorithm.algorithm.data(), workspace_.get(), workspace_bytes,
-                        stream_.get());
+    return call_library(lt::cublasLtMatmul, library_.get(), product_.get(), &alpha, a(),
+                        operand_layout_.get(), b(), operand_layout_.get(), &beta, result(),
+                        result_layout_.get(), result(), result_layout_.get(), &algorithm.algorithm,
+                        workspace_.get(), workspace_bytes, stream_.get());
   };
   constexpr float scale = 1.0F / (1 << -scale_exponent);
   if (type_.compute == lt::compute_32i) return scaled_by(std::int32_t{1});

@@ -36,14 +36,16 @@ class Product {
   double ops() const { return 2.0 * side_ * side_ * side_; }
 
  private:
-  using Handle = std::shared_ptr<void>;
   bool describe(Layout layout);
 
   const Type& type_;
   int side_;
   const Stream& stream_;
   DeviceMemory a_, b_, result_, workspace_, block_scales_;
-  Handle library_, product_, operand_layout_, result_layout_, preference_;
+  std::shared_ptr<lt::Library> library_;
+  std::shared_ptr<lt::Operation> product_;
+  std::shared_ptr<lt::Matrix> operand_layout_, result_layout_;
+  std::shared_ptr<lt::Preference> preference_;
   bool supported_ = false;
 };
 

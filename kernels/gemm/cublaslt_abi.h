@@ -6,6 +6,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "common/symbol.h"
+
+// What a cudaStream_t points to.
+struct CUstream_st;
+
 namespace fleetpeak::kernels::lt {
 
 enum Status : int {
@@ -44,12 +49,41 @@ enum PreferenceAttribute : int { max_workspace_bytes = 1, reduction_schemes = 3,
 inline constexpr std::uint32_t reduce_in_compute_type = 2;
 inline constexpr std::uint64_t tensor_implementations = 0xfe;
 
+using Algorithm = std::array<std::uint64_t, 8>;
+
 struct Heuristic {
-  std::array<std::uint64_t, 8> algorithm;
+  Algorithm algorithm;
   std::size_t workspace_bytes;
   Status state;
   float waves;
   std::array<int, 4> reserved;
 };
+
+// Known only by their pointers.
+struct Library;
+struct Operation;
+struct Matrix;
+struct Preference;
+
+// clang-format off
+#define FLEETPEAK_CUBLASLT_FUNCTIONS(X) \
+  X(cublasLtGetVersion, std::size_t()) \
+  X(cublasLtCreate, Status(Library**)) \
+  X(cublasLtDestroy, Status(Library*)) \
+  X(cublasLtMatmulDescCreate, Status(Operation**, ComputeType, DataType)) \
+  X(cublasLtMatmulDescDestroy, Status(Operation*)) \
+  X(cublasLtMatmulDescSetAttribute, Status(Operation*, ProductAttribute, const void*, std::size_t)) \
+  X(cublasLtMatrixLayoutCreate, Status(Matrix**, DataType, std::uint64_t, std::uint64_t, std::int64_t)) \
+  X(cublasLtMatrixLayoutDestroy, Status(Matrix*)) \
+  X(cublasLtMatmulPreferenceCreate, Status(Preference**)) \
+  X(cublasLtMatmulPreferenceDestroy, Status(Preference*)) \
+  X(cublasLtMatmulPreferenceSetAttribute, Status(Preference*, PreferenceAttribute, const void*, std::size_t)) \
+  X(cublasLtMatmulAlgoGetHeuristic, Status(Library*, Operation*, Matrix*, Matrix*, Matrix*, Matrix*, \
+                                           Preference*, int, Heuristic*, int*)) \
+  X(cublasLtMatmul, Status(Library*, Operation*, const void*, const void*, Matrix*, const void*, Matrix*, \
+                           const void*, const void*, Matrix*, void*, Matrix*, const Algorithm*, void*, \
+                           std::size_t, CUstream_st*))
+// clang-format on
+FLEETPEAK_CUBLASLT_FUNCTIONS(FLEETPEAK_DECLARE_SYMBOL)
 
 }  // namespace fleetpeak::kernels::lt

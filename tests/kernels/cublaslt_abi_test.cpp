@@ -2,9 +2,22 @@
 #include <gtest/gtest.h>
 
 #include "kernels/gemm/cublaslt_abi.h"
+#include "tests/support/abi.h"
 
 #if __has_include(<cublasLt.h>)
 #include <cublasLt.h>
+
+FLEETPEAK_TRANSLATE(cublasStatus_t, fleetpeak::kernels::lt::Status);
+FLEETPEAK_TRANSLATE(cudaDataType_t, fleetpeak::kernels::lt::DataType);
+FLEETPEAK_TRANSLATE(cublasComputeType_t, fleetpeak::kernels::lt::ComputeType);
+FLEETPEAK_TRANSLATE(cublasLtMatmulDescAttributes_t, fleetpeak::kernels::lt::ProductAttribute);
+FLEETPEAK_TRANSLATE(cublasLtMatmulPreferenceAttributes_t, fleetpeak::kernels::lt::PreferenceAttribute);
+FLEETPEAK_TRANSLATE(cublasLtHandle_t, fleetpeak::kernels::lt::Library*);
+FLEETPEAK_TRANSLATE(cublasLtMatmulDesc_t, fleetpeak::kernels::lt::Operation*);
+FLEETPEAK_TRANSLATE(cublasLtMatrixLayout_t, fleetpeak::kernels::lt::Matrix*);
+FLEETPEAK_TRANSLATE(cublasLtMatmulPreference_t, fleetpeak::kernels::lt::Preference*);
+FLEETPEAK_TRANSLATE(cublasLtMatmulAlgo_t, fleetpeak::kernels::lt::Algorithm);
+FLEETPEAK_TRANSLATE(cublasLtMatmulHeuristicResult_t, fleetpeak::kernels::lt::Heuristic);
 #endif
 
 namespace fleetpeak::kernels::lt {
@@ -12,6 +25,7 @@ namespace {
 
 TEST(CublasLtAbi, MatchesTheHeader) {
 #if __has_include(<cublasLt.h>)
+  FLEETPEAK_CUBLASLT_FUNCTIONS(FLEETPEAK_EXPECT_SYMBOL)
   const std::vector<std::pair<std::uint64_t, std::uint64_t>> pairs = {
     {success, CUBLAS_STATUS_SUCCESS},
     {alloc_failed, CUBLAS_STATUS_ALLOC_FAILED},
@@ -41,6 +55,7 @@ TEST(CublasLtAbi, MatchesTheHeader) {
     {implementations, CUBLASLT_MATMUL_PREF_IMPL_MASK},
     {reduce_in_compute_type, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE},
     {tensor_implementations, CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK},
+    {sizeof(Algorithm), sizeof(cublasLtMatmulAlgo_t)},
     {sizeof(Heuristic), sizeof(cublasLtMatmulHeuristicResult_t)},
     {offsetof(Heuristic, state), offsetof(cublasLtMatmulHeuristicResult_t, state)},
 #if CUBLAS_VER_MAJOR * 100 + CUBLAS_VER_MINOR >= 1208

@@ -3,11 +3,17 @@
 #include <cstddef>
 
 #include "tests/cli/reports.h"
+#include "tests/support/abi.h"
 #include "worker/gpu/nvlinks.h"
 #include "worker/gpu/nvml_abi.h"
 
 #ifdef FLEETPEAK_HAS_NVML_HEADER
 #include <nvml.h>
+
+FLEETPEAK_TRANSLATE(nvmlDevice_t, fleetpeak::worker::nvml::Handle);
+FLEETPEAK_TRANSLATE(nvmlPciInfo_t, fleetpeak::worker::nvml::PciInfo);
+FLEETPEAK_TRANSLATE(nvmlProcessInfo_v2_t, fleetpeak::worker::nvml::ProcessInfo);
+FLEETPEAK_TRANSLATE(nvmlFieldValue_t, fleetpeak::worker::nvml::FieldValue);
 #endif
 
 namespace fleetpeak::testing {
@@ -35,6 +41,13 @@ TEST_F(FakeNvml, ALostCardAndAHungQueryCostOnlyThemselves) {
   EXPECT_THAT(processes(), IsEmpty());
 }
 
+TEST_F(FakeNvml, AQueryThatThrowsIsNoHungCard) {
+  const Json node = node_with("LD_PRELOAD=" FLEETPEAK_SABOTEUR " SABOTAGE=throw");
+  EXPECT_THAT(node.dump(), Not(HasSubstr("gpu_hang")));
+  EXPECT_EQ(node["findings"][0]["code"], "incomplete");
+  EXPECT_THAT(node["findings"][0]["message"], HasSubstr("vector too long"));
+}
+
 TEST_F(FakeNvml, AVersionMismatchIsNamed) {
   const Json node = node_with("FAKE_NVML_MISMATCH=1");
   EXPECT_EQ(node["verdict"], "untested");
@@ -55,6 +68,12 @@ TEST_F(FakeNvml, NvLinksHaveTheirStateAndOnlyTheirNewErrors) {
 TEST(NvmlAbi, MatchesNvidiasHeader) {
 #ifdef FLEETPEAK_HAS_NVML_HEADER
   using namespace worker::nvml;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  FLEETPEAK_NVML_FUNCTIONS(FLEETPEAK_EXPECT_SYMBOL)
+#pragma GCC diagnostic pop
+  EXPECT_EQ(no_permission, NVML_ERROR_NO_PERMISSION);
+  EXPECT_EQ(function_not_found, NVML_ERROR_FUNCTION_NOT_FOUND);
   EXPECT_EQ(sizeof(PciInfo), sizeof(nvmlPciInfo_t));
   EXPECT_EQ(offsetof(PciInfo, device), offsetof(nvmlPciInfo_t, device));
   EXPECT_EQ(sizeof(ProcessInfo), sizeof(nvmlProcessInfo_v2_t));

@@ -12,16 +12,16 @@ constexpr unsigned most_nvlinks = 36;
 
 std::optional<std::uint64_t> link_field(nvml::Handle card, unsigned field, unsigned link) {
   nvml::FieldValue value{.field = field, .scope = link};
-  if (nvml::call("nvmlDeviceGetFieldValues", card, 1, &value) != nvml::success ||
+  if (nvml::call(nvml::nvmlDeviceGetFieldValues, card, 1, &value) != nvml::success ||
       value.status != nvml::success)
     return std::nullopt;
   return value.type == nvml::unsigned_value ? value.as_unsigned : value.widest;
 }
 
 std::string remote_of(nvml::Handle card, unsigned link) {
-  const std::optional<int> type = nvml::get<int>("nvmlDeviceGetNvLinkRemoteDeviceType", card, link);
+  const std::optional<int> type = nvml::get(nvml::nvmlDeviceGetNvLinkRemoteDeviceType, card, link);
   if (type == nvml::nvlink_to_switch) return "switch";
-  const auto pci = nvml::get<nvml::PciInfo>("nvmlDeviceGetNvLinkRemotePciInfo_v2", card, link);
+  const auto pci = nvml::get(nvml::nvmlDeviceGetNvLinkRemotePciInfo_v2, card, link);
   return type == nvml::nvlink_to_gpu && pci ? nvml::bus_id_of(*pci) : "";
 }
 
@@ -34,9 +34,9 @@ std::optional<unsigned> increase(std::optional<std::uint64_t> before, std::optio
 
 NvLinkWatch::NvLinkWatch(const std::string& uuid) {
   if (nvml::start()) return;
-  card_ = nvml::get<nvml::Handle>("nvmlDeviceGetHandleByUUID", uuid.c_str()).value_or(nullptr);
+  card_ = nvml::get(nvml::nvmlDeviceGetHandleByUUID, uuid.c_str()).value_or(nullptr);
   for (unsigned link = 0; card_ != nullptr && link < most_nvlinks; ++link) {
-    const bool exists = nvml::get<int>("nvmlDeviceGetNvLinkState", card_, link).has_value();
+    const bool exists = nvml::get(nvml::nvmlDeviceGetNvLinkState, card_, link).has_value();
     before_.push_back(exists ? counters(link) : Counters());
   }
 }
@@ -57,7 +57,7 @@ NvLinkWatch::Counters NvLinkWatch::counters(unsigned link) const {
 std::vector<pb::NvLink> NvLinkWatch::take() const {
   std::vector<pb::NvLink> links;
   for (unsigned number = 0; number < before_.size(); ++number) {
-    const std::optional<int> state = nvml::get<int>("nvmlDeviceGetNvLinkState", card_, number);
+    const std::optional<int> state = nvml::get(nvml::nvmlDeviceGetNvLinkState, card_, number);
     if (!state) continue;
     pb::NvLink& link = links.emplace_back();
     link.set_link(number);

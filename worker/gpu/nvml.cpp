@@ -6,21 +6,21 @@
 namespace fleetpeak::worker::nvml {
 namespace {
 
-void* library = nullptr;
+void* loaded = nullptr;
 
 }  // namespace
 
 std::optional<std::string> start() {
-  library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-  if (library == nullptr) return "libnvidia-ml.so.1 is not installed";
-  if (const int status = call("nvmlInit_v2"); status != success) return error_text(status);
+  loaded = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+  if (loaded == nullptr) return "libnvidia-ml.so.1 is not installed";
+  if (const int status = call(nvmlInit_v2); status != success) return error_text(status);
   return std::nullopt;
 }
 
-void* find_function(const char* name) { return library != nullptr ? dlsym(library, name) : nullptr; }
+void* library() { return loaded; }
 
 std::string error_text(int status) {
-  const auto describe = reinterpret_cast<const char* (*)(int)>(find_function("nvmlErrorString"));
+  const auto describe = nvmlErrorString.in(loaded);
   return fmt::format("NVML error {} ({})", status, describe != nullptr ? describe(status) : "unknown");
 }
 
@@ -31,7 +31,7 @@ std::string bus_id_of(const PciInfo& pci) {
 std::optional<std::vector<unsigned>> compute_processes(Handle device) {
   std::array<ProcessInfo, 256> processes{};
   auto count = static_cast<unsigned>(processes.size());
-  if (call("nvmlDeviceGetComputeRunningProcesses_v3", device, &count, processes.data()) != success) {
+  if (call(nvmlDeviceGetComputeRunningProcesses_v3, device, &count, processes.data()) != success) {
     return std::nullopt;
   }
   std::vector<unsigned> ids;

@@ -4,6 +4,8 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <tuple>
+#include <type_traits>
 #include <vector>
 
 #include "worker/gpu/nvml_abi.h"
@@ -13,29 +15,27 @@ namespace fleetpeak::worker::nvml {
 /// Loads and starts the library. Gives the cause where that fails.
 std::optional<std::string> start();
 
-void* find_function(const char* name);
+/// Null until it has been loaded.
+void* library();
 std::string error_text(int status);
 
-template <typename... Arguments>
-int call(const char* name, Arguments... arguments) {
-  constexpr int function_not_found = 13;
-  const auto function = reinterpret_cast<int (*)(Arguments...)>(find_function(name));
+template <typename... Parameters>
+int call(Symbol<int(Parameters...)> symbol, std::type_identity_t<Parameters>... arguments) {
+  const auto function = symbol.in(library());
   return function != nullptr ? function(arguments...) : function_not_found;
 }
 
 /// For a function whose last parameter receives the answer.
-template <typename T, typename... Arguments>
-std::optional<T> get(const char* name, Arguments... arguments) {
-  T value{};
-  if (call(name, arguments..., &value) != success) return std::nullopt;
-  return value;
+template <typename... Parameters>
+auto get(Symbol<int(Parameters...)> symbol, auto... arguments) {
+  std::remove_pointer_t<std::tuple_element_t<sizeof...(Parameters) - 1, std::tuple<Parameters...>>> value{};
+  return call(symbol, arguments..., &value) == success ? std::optional(value) : std::nullopt;
 }
 
 /// For a function whose last parameters are a buffer and its size. Empty where there is no answer.
-template <typename... Arguments>
-std::string get_text(const char* name, Arguments... arguments) {
+std::string get_text(auto symbol, auto... arguments) {
   std::array<char, 128> text{};
-  if (call(name, arguments..., text.data(), static_cast<unsigned>(text.size() - 1)) != success) return {};
+  if (call(symbol, arguments..., text.data(), static_cast<unsigned>(text.size() - 1)) != success) return {};
   return text.data();
 }
 

@@ -5,11 +5,15 @@
 #include <array>
 #include <cstdint>
 
+#include "common/symbol.h"
+
 namespace fleetpeak::worker::nvml {
 
 using Handle = struct OpaqueDevice*;
 
 inline constexpr int success = 0;
+inline constexpr int no_permission = 4;
+inline constexpr int function_not_found = 13;
 inline constexpr int gpu_is_lost = 15;
 
 inline constexpr int sm_clock = 1;
@@ -57,5 +61,45 @@ struct FieldValue {
     std::uint64_t widest;
   };
 };
+
+// An int stands for any of NVML's enums, its status among them.
+// clang-format off
+#define FLEETPEAK_NVML_FUNCTIONS(X) \
+  X(nvmlErrorString, const char*(int)) \
+  X(nvmlInit_v2, int()) \
+  X(nvmlSystemGetDriverVersion, int(char*, unsigned)) \
+  X(nvmlDeviceGetCount_v2, int(unsigned*)) \
+  X(nvmlDeviceGetHandleByIndex_v2, int(unsigned, Handle*)) \
+  X(nvmlDeviceGetHandleByUUID, int(const char*, Handle*)) \
+  X(nvmlDeviceGetUUID, int(Handle, char*, unsigned)) \
+  X(nvmlDeviceGetName, int(Handle, char*, unsigned)) \
+  X(nvmlDeviceGetSerial, int(Handle, char*, unsigned)) \
+  X(nvmlDeviceGetVbiosVersion, int(Handle, char*, unsigned)) \
+  X(nvmlDeviceGetPciInfo_v3, int(Handle, PciInfo*)) \
+  X(nvmlDeviceGetEnforcedPowerLimit, int(Handle, unsigned*)) \
+  X(nvmlDeviceGetPowerManagementDefaultLimit, int(Handle, unsigned*)) \
+  X(nvmlDeviceGetPowerUsage, int(Handle, unsigned*)) \
+  X(nvmlDeviceGetMaxPcieLinkGeneration, int(Handle, unsigned*)) \
+  X(nvmlDeviceGetMaxPcieLinkWidth, int(Handle, unsigned*)) \
+  X(nvmlDeviceGetCurrPcieLinkGeneration, int(Handle, unsigned*)) \
+  X(nvmlDeviceGetCurrPcieLinkWidth, int(Handle, unsigned*)) \
+  X(nvmlDeviceGetEccMode, int(Handle, int*, int*)) \
+  X(nvmlDeviceGetTotalEccErrors, int(Handle, int, int, unsigned long long*)) \
+  X(nvmlDeviceGetRemappedRows, int(Handle, unsigned*, unsigned*, unsigned*, unsigned*)) \
+  X(nvmlDeviceGetRetiredPagesPendingStatus, int(Handle, int*)) \
+  X(nvmlDeviceGetMigMode, int(Handle, unsigned*, unsigned*)) \
+  X(nvmlDeviceGetMaxMigDeviceCount, int(Handle, unsigned*)) \
+  X(nvmlDeviceGetMigDeviceHandleByIndex, int(Handle, unsigned, Handle*)) \
+  X(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, int(Handle, Handle*)) \
+  X(nvmlDeviceGetComputeRunningProcesses_v3, int(Handle, unsigned*, ProcessInfo*)) \
+  X(nvmlDeviceGetCurrentClocksThrottleReasons, int(Handle, unsigned long long*)) \
+  X(nvmlDeviceGetClockInfo, int(Handle, int, unsigned*)) \
+  X(nvmlDeviceGetTemperature, int(Handle, int, unsigned*)) \
+  X(nvmlDeviceGetFieldValues, int(Handle, int, FieldValue*)) \
+  X(nvmlDeviceGetNvLinkState, int(Handle, unsigned, int*)) \
+  X(nvmlDeviceGetNvLinkRemoteDeviceType, int(Handle, unsigned, int*)) \
+  X(nvmlDeviceGetNvLinkRemotePciInfo_v2, int(Handle, unsigned, PciInfo*))
+// clang-format on
+FLEETPEAK_NVML_FUNCTIONS(FLEETPEAK_DECLARE_SYMBOL)
 
 }  // namespace fleetpeak::worker::nvml

@@ -19,16 +19,16 @@ void set_obstacle(pb::Gpu& gpu, pb::Skip::Cause cause, const std::string& reason
 
 void read_memory_health(nvml::Handle device, pb::Gpu& gpu) {
   int ecc_now = 0;
-  if (nvml::get<int>("nvmlDeviceGetEccMode", device, &ecc_now)) gpu.set_ecc_enabled(ecc_now != 0);
+  if (nvml::get(nvml::nvmlDeviceGetEccMode, device, &ecc_now)) gpu.set_ecc_enabled(ecc_now != 0);
   unsigned corrected = 0;
   unsigned uncorrected = 0;
   unsigned pending = 0;
   if (const auto failed =
-          nvml::get<unsigned>("nvmlDeviceGetRemappedRows", device, &corrected, &uncorrected, &pending)) {
+          nvml::get(nvml::nvmlDeviceGetRemappedRows, device, &corrected, &uncorrected, &pending)) {
     gpu.set_remapped_rows(corrected + uncorrected);
     gpu.set_remap_pending(pending != 0);
     gpu.set_remap_failed(*failed != 0);
-  } else if (const auto retiring = nvml::get<int>("nvmlDeviceGetRetiredPagesPendingStatus", device)) {
+  } else if (const auto retiring = nvml::get(nvml::nvmlDeviceGetRetiredPagesPendingStatus, device)) {
     // Before Ampere, bad memory is retired by the page instead.
     gpu.set_remap_pending(*retiring != 0);
   }
@@ -36,8 +36,8 @@ void read_memory_health(nvml::Handle device, pb::Gpu& gpu) {
 
 // What differs between the MIG slices of one card.
 void read_identity(nvml::Handle device, pb::Gpu& gpu) {
-  gpu.set_uuid(nvml::get_text("nvmlDeviceGetUUID", device));
-  gpu.set_model(nvml::get_text("nvmlDeviceGetName", device));
+  gpu.set_uuid(nvml::get_text(nvml::nvmlDeviceGetUUID, device));
+  gpu.set_model(nvml::get_text(nvml::nvmlDeviceGetName, device));
   gpu.clear_process_ids();
   for (const unsigned id : nvml::compute_processes(device).value_or(std::vector<unsigned>())) {
     gpu.add_process_ids(id);
@@ -45,19 +45,19 @@ void read_identity(nvml::Handle device, pb::Gpu& gpu) {
 }
 
 void read_card(nvml::Handle device, pb::Gpu& gpu) {
-  const auto number = [&](const char* name) { return nvml::get<unsigned>(name, device); };
+  const auto number = [&](auto symbol) { return nvml::get(symbol, device); };
   read_identity(device, gpu);
-  gpu.set_serial(nvml::get_text("nvmlDeviceGetSerial", device));
-  gpu.set_vbios(nvml::get_text("nvmlDeviceGetVbiosVersion", device));
-  if (const auto pci = nvml::get<nvml::PciInfo>("nvmlDeviceGetPciInfo_v3", device)) {
+  gpu.set_serial(nvml::get_text(nvml::nvmlDeviceGetSerial, device));
+  gpu.set_vbios(nvml::get_text(nvml::nvmlDeviceGetVbiosVersion, device));
+  if (const auto pci = nvml::get(nvml::nvmlDeviceGetPciInfo_v3, device)) {
     gpu.set_pci_bus_id(nvml::bus_id_of(*pci));
   }
-  if (const auto mw = number("nvmlDeviceGetEnforcedPowerLimit")) gpu.set_power_limit_w(*mw / 1e3);
-  if (const auto mw = number("nvmlDeviceGetPowerManagementDefaultLimit")) {
+  if (const auto mw = number(nvml::nvmlDeviceGetEnforcedPowerLimit)) gpu.set_power_limit_w(*mw / 1e3);
+  if (const auto mw = number(nvml::nvmlDeviceGetPowerManagementDefaultLimit)) {
     gpu.set_default_power_limit_w(*mw / 1e3);
   }
-  if (const auto most = number("nvmlDeviceGetMaxPcieLinkGeneration")) gpu.set_max_pcie_generation(*most);
-  if (const auto most = number("nvmlDeviceGetMaxPcieLinkWidth")) gpu.set_max_pcie_width(*most);
+  if (const auto most = number(nvml::nvmlDeviceGetMaxPcieLinkGeneration)) gpu.set_max_pcie_generation(*most);
+  if (const auto most = number(nvml::nvmlDeviceGetMaxPcieLinkWidth)) gpu.set_max_pcie_width(*most);
   read_memory_health(device, gpu);
 }
 
@@ -66,9 +66,8 @@ pb::Node card_or_slices(unsigned index) {
   pb::Gpu card;
   card.set_index(index);
   nvml::Handle device = nullptr;
-  const int status = nvml::call("nvmlDeviceGetHandleByIndex_v2", index, &device);
-  constexpr int no_permission = 4;
-  if (status == no_permission) return node;  // Allotted to another job.
+  const int status = nvml::call(nvml::nvmlDeviceGetHandleByIndex_v2, index, &device);
+  if (status == nvml::no_permission) return node;  // Allotted to another job.
   if (status != nvml::success) {
     set_obstacle(card, status == nvml::gpu_is_lost ? pb::Skip::DIED : pb::Skip::DRIVER,
                  "the driver lists it but cannot reach it: " + nvml::error_text(status));
@@ -77,11 +76,10 @@ pb::Node card_or_slices(unsigned index) {
   }
 
   unsigned mig_now = 0;
-  if (status == nvml::success && nvml::get<unsigned>("nvmlDeviceGetMigMode", device, &mig_now) &&
-      mig_now != 0) {
-    const unsigned slots = nvml::get<unsigned>("nvmlDeviceGetMaxMigDeviceCount", device).value_or(0);
+  if (status == nvml::success && nvml::get(nvml::nvmlDeviceGetMigMode, device, &mig_now) && mig_now != 0) {
+    const unsigned slots = nvml::get(nvml::nvmlDeviceGetMaxMigDeviceCount, device).value_or(0);
     for (unsigned slot = 0; slot < slots; ++slot) {
-      if (const auto slice = nvml::get<nvml::Handle>("nvmlDeviceGetMigDeviceHandleByIndex", device, slot)) {
+      if (const auto slice = nvml::get(nvml::nvmlDeviceGetMigDeviceHandleByIndex, device, slot)) {
         read_identity(*slice, *node.add_gpus() = card);
       }
     }
@@ -124,10 +122,10 @@ void ask_nvml(const SendFound& send) {
 
   pb::Node driver;
   driver.set_driver_error(nvml::start().value_or(""));
-  driver.set_driver(nvml::get_text("nvmlSystemGetDriverVersion"));
+  driver.set_driver(nvml::get_text(nvml::nvmlSystemGetDriverVersion));
   send(driver, {});
 
-  const unsigned count = nvml::get<unsigned>("nvmlDeviceGetCount_v2").value_or(0);
+  const unsigned count = nvml::get(nvml::nvmlDeviceGetCount_v2).value_or(0);
   // Each card is announced, and then asked about on a thread of its own, so that one that hangs the query
   // is known to have done so and holds up no other.
   pb::Node announced;

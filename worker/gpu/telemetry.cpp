@@ -27,9 +27,9 @@ bool is_brake(unsigned long long reasons) {
 
 Sampler::Sampler(const std::string& uuid) {
   if (nvml::start()) return;
-  device_ = nvml::get<nvml::Handle>("nvmlDeviceGetHandleByUUID", uuid.c_str()).value_or(nullptr);
+  device_ = nvml::get(nvml::nvmlDeviceGetHandleByUUID, uuid.c_str()).value_or(nullptr);
   if (device_ == nullptr) return;
-  card_ = nvml::get<nvml::Handle>("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", device_).value_or(device_);
+  card_ = nvml::get(nvml::nvmlDeviceGetDeviceHandleFromMigDeviceHandle, device_).value_or(device_);
   new_errors(nvml::corrected_errors, corrected_);
   new_errors(nvml::uncorrected_errors, uncorrected_);
 }
@@ -37,15 +37,14 @@ Sampler::Sampler(const std::string& uuid) {
 void Sampler::sample(bool with_link) {
   if (card_ == nullptr) return;
   // The older name, which every driver still exports.
-  keep(samples_.reasons, nvml::get<unsigned long long>("nvmlDeviceGetCurrentClocksThrottleReasons", card_));
-  keep(samples_.clocks_mhz, nvml::get<unsigned>("nvmlDeviceGetClockInfo", card_, nvml::sm_clock));
+  keep(samples_.reasons, nvml::get(nvml::nvmlDeviceGetCurrentClocksThrottleReasons, card_));
+  keep(samples_.clocks_mhz, nvml::get(nvml::nvmlDeviceGetClockInfo, card_, nvml::sm_clock));
   keep(samples_.powers_w, power_w());
-  keep(samples_.temps_c, nvml::get<unsigned>("nvmlDeviceGetTemperature", card_, nvml::die_temperature));
+  keep(samples_.temps_c, nvml::get(nvml::nvmlDeviceGetTemperature, card_, nvml::die_temperature));
   if (!with_link) return;
   samples_.pcie_generation =
-      std::max(samples_.pcie_generation, nvml::get<unsigned>("nvmlDeviceGetCurrPcieLinkGeneration", card_));
-  samples_.pcie_width =
-      std::max(samples_.pcie_width, nvml::get<unsigned>("nvmlDeviceGetCurrPcieLinkWidth", card_));
+      std::max(samples_.pcie_generation, nvml::get(nvml::nvmlDeviceGetCurrPcieLinkGeneration, card_));
+  samples_.pcie_width = std::max(samples_.pcie_width, nvml::get(nvml::nvmlDeviceGetCurrPcieLinkWidth, card_));
 }
 
 pb::Telemetry Sampler::take() {
@@ -79,17 +78,16 @@ pb::Telemetry Sampler::take() {
 // From Ampere on, nvmlDeviceGetPowerUsage averages over a second, which is longer than most tests.
 std::optional<double> Sampler::power_w() const {
   nvml::FieldValue instant{.field = nvml::instant_power_field};
-  if (nvml::call("nvmlDeviceGetFieldValues", card_, 1, &instant) == nvml::success &&
+  if (nvml::call(nvml::nvmlDeviceGetFieldValues, card_, 1, &instant) == nvml::success &&
       instant.status == nvml::success) {
     return instant.as_unsigned / 1e3;
   }
-  const std::optional<unsigned> mw = nvml::get<unsigned>("nvmlDeviceGetPowerUsage", card_);
+  const std::optional<unsigned> mw = nvml::get(nvml::nvmlDeviceGetPowerUsage, card_);
   return mw ? std::optional(*mw / 1e3) : std::nullopt;
 }
 
 std::optional<unsigned> Sampler::new_errors(int kind, std::optional<unsigned long long>& last) const {
-  const auto now =
-      nvml::get<unsigned long long>("nvmlDeviceGetTotalEccErrors", card_, kind, nvml::since_driver_load);
+  const auto now = nvml::get(nvml::nvmlDeviceGetTotalEccErrors, card_, kind, nvml::since_driver_load);
   if (!now) return std::nullopt;
   const std::optional<unsigned long long> before = std::exchange(last, now);
   if (!before || *now < *before) return std::nullopt;
