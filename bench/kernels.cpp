@@ -1,5 +1,5 @@
 // Runs the quick suite's kernels on the first GPU, twenty times over, and holds them to their targets.
-// Exits with 1 if one is missed, and with 3 if there is no GPU to measure.
+// Exits with 1 if one is missed or a kernel is missing, and with 3 if there is no GPU to measure.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 #include <map>
 
 #include "common/statistics.h"
-#include "kernels/device.h"
+#include "tests/kernels/expected_kernels.h"
 
 namespace {
 
@@ -33,13 +33,17 @@ struct Series {
   std::string test;
   std::vector<double> values, spreads, rates, clocks_mhz, event_ratios, walls_ms;
   bool verified = true;
+  /// Why its own kernel did not run; empty if it did.
+  std::string missing;
 };
 
-void measure_into(Series& series, kernels::Device& device, std::uint64_t seed) {
+void measure_into(Series& series, kernels::Device& device, const kernels::DeviceInfo& info,
+                  std::uint64_t seed) {
   const auto start = Clock::now();
   const auto measured =
       device.run({.test = series.test, .seed = seed, .seconds = 0.005, .digest_passes = 200});
-  if (!measured) return;
+  series.missing = kernels::missing_kernel(series.test, info, measured);
+  if (!series.missing.empty()) return;
   const kernels::Measurement& result = *measured;
   series.walls_ms.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   series.values.push_back(result.value);
@@ -58,7 +62,7 @@ bool report(const Series& series, const kernels::DeviceInfo& info, const peaks::
   const double value = median(series.values);
   bool met = series.verified;
   std::string rate, share, range, clock, ratio;
-  const auto peak = rating.peaks.find(series.test.starts_with("dram_") ? "dram" : series.test);
+  const auto peak = rating.peaks.find(find_test(series.test)->pipe);
   if (!series.rates.empty()) {
     const auto [low, high] = std::ranges::minmax(series.rates);
     rate = fmt::format("{:.1f}", median(series.rates));
@@ -89,17 +93,17 @@ bool run_benchmark() {
   const kernels::DeviceInfo info = kernels::list_devices().at(0);
   const peaks::Rating rating = peaks::Table::builtin().rate(
       {info.name, info.cc, info.sms, info.clock_mhz, info.memory_clock_mhz, info.memory_bus_bits});
-  std::vector<std::string> tests = peaks::compute_pipes();
-  tests.insert(tests.end(), {"dram_read", "dram_write", "dram_copy", "h2d", "d2h"});
   std::vector<Series> all;
-  all.reserve(tests.size());
-  for (const std::string& test : tests) all.push_back({test});
+  for (const TestInfo& test : known_tests()) {
+    const bool quick =
+        test.kind == TestKind::pipe || test.kind == TestKind::host_link || test.is_memory_roof();
+    if (quick && kernels::must_run(test.name, info)) all.push_back({test.name});
+  }
 
   kernels::Device device(0);
   for (int run = 0; run < runs; ++run) {
-    for (Series& series : all) measure_into(series, device, run);
+    for (Series& series : all) measure_into(series, device, info, run);
   }
-  std::erase_if(all, [](const Series& series) { return series.values.empty(); });
 
   fmt::print("{}, {} SMs; medians of {} runs, but the highest event ratio and the first run's wall time\n",
              info.name, info.sms, runs);
@@ -108,6 +112,11 @@ bool run_benchmark() {
   bool met = true;
   double suite_ms = 0;
   for (const Series& series : all) {
+    if (!series.missing.empty()) {
+      fmt::print("{:<18}MISSING: {}\n", series.test, series.missing);
+      met = false;
+      continue;
+    }
     met &= report(series, info, rating);
     suite_ms += series.walls_ms.front();
   }

@@ -1,7 +1,11 @@
 // Runs the library tests, the integer tests and the roofline curves on the first GPU.
 #include <gmock/gmock.h>
 
-#include "kernels/device.h"
+#include "tests/kernels/expected_kernels.h"
+
+#ifdef FLEETPEAK_HAS_KERNELS
+#include "kernels/gemm/cublaslt.h"
+#endif
 
 namespace fleetpeak::kernels {
 namespace {
@@ -14,16 +18,22 @@ using testing::StartsWith;
 class AppliedOnGpu : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
+    DeviceInfo info;
     try {
-      list_devices();
+      info = list_devices().at(0);
     } catch (const CudaError& error) {
       GTEST_SKIP() << "no GPU: " << error.what();
     }
+    if (!must_run(GetParam(), info)) GTEST_SKIP() << "this chip has no such pipe";
+#ifdef FLEETPEAK_HAS_KERNELS
+    if (find_test(GetParam())->needs_cublaslt && !gemm::library_version())
+      GTEST_SKIP() << "there is no cuBLASLt";
+#endif
     device_.emplace(0);
     int calls = 0;
     const std::optional<Measurement> result =
         device_->run({.test = GetParam(), .seed = 1, .digest_passes = 3, .under_load = [&] { ++calls; }});
-    if (!result) GTEST_SKIP() << "not on this GPU, or no cuBLASLt";
+    ASSERT_EQ(missing_kernel(GetParam(), info, result), "");
     healthy_ = *result;
     EXPECT_TRUE(healthy_.verified) << healthy_.mismatch;
     EXPECT_THAT(healthy_.wrong_sms, IsEmpty());

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "kernels/device.h"
+#include "tests/kernels/expected_kernels.h"
 
 namespace fleetpeak::kernels {
 namespace {
@@ -23,9 +24,9 @@ class OnGpu : public testing::TestWithParam<std::string> {
     } catch (const CudaError& error) {
       GTEST_SKIP() << "no GPU: " << error.what();
     }
-    if (!find_kernel(GetParam(), info_.cc)) GTEST_SKIP() << "no kernel for this GPU";
+    if (!must_run(GetParam(), info_)) GTEST_SKIP() << "this chip has no such pipe";
     device_.emplace(0);
-    if (!device_->run({.test = GetParam()})) GTEST_SKIP() << "this build has no such kernel";
+    ASSERT_EQ(missing_kernel(GetParam(), info_, device_->run({.test = GetParam()})), "");
   }
 
   Measurement measure(Request request) {
@@ -84,7 +85,10 @@ TEST_P(PipeOnGpu, RunsTheKernelOfAFutureChipWhenToldTo) {
   Device portable(0);
   unsetenv("FLEETPEAK_PORTABLE");
   const std::optional<Measurement> result = portable.run({.test = GetParam()});
-  if (!result) GTEST_SKIP() << "no portable kernel for this GPU";
+  // The PTX of some is for 9.0 and later.
+  if (!result && (info_.cc < 90 || !find_kernel(GetParam(), future_cc)))
+    GTEST_SKIP() << "no portable kernel for this GPU";
+  ASSERT_TRUE(result);
   EXPECT_TRUE(result->verified) << result->mismatch;
   EXPECT_EQ(result->kernel.name, find_kernel(GetParam(), future_cc).value().name);
   EXPECT_EQ(result->kernel.lower_bound, GetParam().starts_with("tensor_"));
