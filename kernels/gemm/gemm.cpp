@@ -49,7 +49,7 @@ class Checker {
         expected_(allocate_on_device(bytes_)),
         comparisons_(allocate_on_device(sizeof(Comparison) * most_launches_in_batch)) {}
 
-  void expect_repeating(std::span<const std::uint8_t> period) const {
+  void expect_repeating(const std::vector<std::uint8_t>& period) const {
     fill_repeating(stream_, expected_.get(), bytes_, period);
     stream_.fill(product_.result(), poison_byte, bytes_);
   }

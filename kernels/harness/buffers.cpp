@@ -21,7 +21,7 @@ void fill_random(const Stream& stream, std::byte* to, std::size_t bytes, std::ui
 }
 
 void fill_repeating(const Stream& stream, std::byte* to, std::size_t bytes,
-                    std::span<const std::uint8_t> period) {
+                    const std::vector<std::uint8_t>& period) {
   stream.copy(to, period.data(), std::min(period.size(), bytes));
   for (std::size_t done = period.size(); done < bytes; done *= 2)
     stream.copy(to + done, to, std::min(done, bytes - done));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <vector>
 
 #include "kernels/runtime/checksum.h"
 #include "kernels/runtime/runtime.h"
@@ -20,7 +20,7 @@ void fill_random(const Stream& stream, std::byte* to, std::size_t bytes, std::ui
                  std::uint64_t random_bits, std::uint64_t set_bits);
 /// With as many copies of `period` as fit, and the start of one more.
 void fill_repeating(const Stream& stream, std::byte* to, std::size_t bytes,
-                    std::span<const std::uint8_t> period);
+                    const std::vector<std::uint8_t>& period);
 
 /// Puts `launches` of `timed` into the stream, each between events and followed by `after`, calls
 /// `under_load` (if set) while they run, and returns their times. Both are given the number of the launch.

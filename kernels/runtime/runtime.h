@@ -24,7 +24,10 @@ bool can_run(void (*kernel)(PipeArguments));
 template <auto destroy>
 struct Destroy {
   // An error here repeats one that has been reported.
-  void operator()(auto* handle) const { destroy(handle); }
+  template <class Pointee>
+  void operator()(Pointee* handle) const {
+    destroy(handle);
+  }
 };
 template <class Handle, auto destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<destroy>>;
