@@ -40,6 +40,15 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(first, text.find_last_not_of(space) - first + 1);
 }
 
+std::string one_line(std::string_view text) {
+  constexpr std::size_t longest = 300;
+  std::string line(text.substr(text.size() - std::min(text.size(), longest)));
+  for (char& c : line) {
+    if (const auto byte = static_cast<unsigned char>(c); byte < ' ' || byte > '~') c = byte < ' ' ? ' ' : '?';
+  }
+  return joined(split(line, ' '), " ");
+}
+
 std::string lowercase(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(),

@@ -21,6 +21,8 @@ std::string read_text(const std::string& path, std::size_t max_bytes = max_confi
 
 std::string_view trimmed(std::string_view text);
 std::string lowercase(std::string_view text);
+/// What a program wrote or threw, as one line of printable ASCII. Of a long text it keeps the end.
+std::string one_line(std::string_view text);
 /// The trimmed parts that are not empty.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string joined(const std::vector<std::string>& items, std::string_view separator = ", ");

@@ -53,6 +53,18 @@ bool has_real_network(const worker::Fleet& fleet, const std::vector<worker::Seat
          !worker::has_network_fault(fleet);
 }
 
+/// Stands in for a report that could not be made.
+pb::Report own_failure_report(pb::Run run, const std::exception& error) {
+  pb::Report report;
+  report.set_schema(report_schema);
+  run.set_cut_short("fleetpeak itself failed: " + one_line(error.what()));
+  *report.mutable_run() = std::move(run);
+  coordinator::settle_verdicts(report);
+  report.mutable_findings(0)->set_action(
+      "This says nothing against the nodes. 'fleetpeak report' judges what had been stored by then.");
+  return report;
+}
+
 /// Runs a coordinator in this process, with this process as its rank 0, and gives the judged report.
 /// `rendezvous` brings in the other ranks, if there are any.
 pb::Report coordinate(const RunOptions& options, RunPlan plan, const coordinator::Standards& standards,
@@ -82,6 +94,7 @@ pb::Report coordinate(const RunOptions& options, RunPlan plan, const coordinator
   }
   const bool needs_mpi = has_kind(plan.setup.run.tests(), TestKind::exchange);
 
+  const pb::Run run = plan.setup.run;
   const Clock::time_point deadline = plan.setup.deadline;
   const double allowed_seconds = plan.setup.run.time_limit_seconds();
   coordinator::Session session(std::move(plan.setup), standards, destination);
@@ -103,7 +116,12 @@ pb::Report coordinate(const RunOptions& options, RunPlan plan, const coordinator
                               : fmt::format("its time limit of {:g} s ran out", allowed_seconds);
     }
   }
-  return session.finish(cut_short);
+  try {
+    return session.finish(cut_short);
+  } catch (const std::exception& error) {
+    // Whatever its type, since the flags and files have long been accepted.
+    return own_failure_report(run, error);
+  }
 }
 
 std::unique_ptr<coordinator::Destination> open_destination(const RunOptions& options, const Site& site,
@@ -126,15 +144,27 @@ int lead(const RunOptions& options, const Site& site, const worker::Launch& laun
   const coordinator::Standards standards = site.standards(files);
   RunPlan plan = plan_run(options, files, started, launch.ranks);
   const auto destination = open_destination(options, site, files, standards, plan.setup.deadline);
-  const Inventory inventory = start_inventory(options);
+  const pb::Run run = plan.setup.run;
+  Inventory inventory;
   std::optional<worker::Rendezvous> rendezvous;
-  if (launch.ranks > 1) rendezvous.emplace(launch);
-
   // Static, so that it is never taken apart: for a large fleet that would hold the exit up by seconds.
   static pb::Report report;
-  report = coordinate(options, std::move(plan), standards, *destination, inventory, launch.ranks,
-                      rendezvous ? &*rendezvous : nullptr);
-  site.show(report);
+  try {
+    inventory = start_inventory(options);
+    if (launch.ranks > 1) rendezvous.emplace(launch);
+    report = coordinate(options, std::move(plan), standards, *destination, inventory, launch.ranks,
+                        rendezvous ? &*rendezvous : nullptr);
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    report = own_failure_report(run, error);
+  }
+  try {
+    site.show(report);
+  } catch (const std::exception& error) {
+    spdlog::error("The run is incomplete: fleetpeak itself failed to write its report: {}", error.what());
+    report.set_verdict(std::max(report.verdict(), pb::UNTESTED));
+  }
   const int status = coordinator::exit_status(report.verdict());
   // Any other status ends the job whatever MPI is doing.
   if (rendezvous && status == 0) rendezvous->await_end(in_seconds(patience_seconds(options)));

@@ -4,25 +4,13 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "coordinator/client/fleet_client.h"
 #include "coordinator/judge/standards.h"
 #include "coordinator/store/store.h"
+#include "job/run_plan.h"
 
 namespace fleetpeak::job {
-
-/// What every rank knows from its flags alone.
-struct RunOptions {
-  std::string suite = "quick";
-  std::vector<std::string> only;
-  std::optional<double> soak_seconds;
-  bool all_pairs = false;
-  std::string fleet_path;
-  std::optional<std::string> expected_hosts;
-  std::optional<unsigned> expected_gpus;
-  std::optional<double> timeout_seconds;
-};
 
 /// The site's side of a run. Each may throw InputError, and only a rank that judges calls them.
 struct Site {

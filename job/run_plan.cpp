@@ -96,7 +96,7 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
     plan.mutable_simulation()->set_table_toml(files.table_toml);
     const std::string noise_seed = variable("FLEETPEAK_NOISE_SEED").value_or("");
     plan.mutable_simulation()->set_noise_seed(noise_seed.empty() ? run.id() : noise_seed);
-    planned.fleet = worker::parse_fleet(plan.simulation(), options.fleet_path);
+    planned.fleet = worker::parse_fleet(plan, options.fleet_path);
   }
   if (options.all_pairs &&
       (planned.fleet ? std::ssize(planned.fleet->hosts) : ranks) > most_nodes_for_all_pairs) {

@@ -1,12 +1,26 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "coordinator/job/session.h"
-#include "job/job.h"
+#include "coordinator/store/store.h"
 #include "worker/simulator/fleet.h"
 
 namespace fleetpeak::job {
+
+/// What every rank knows from its flags alone.
+struct RunOptions {
+  std::string suite = "quick";
+  std::vector<std::string> only;
+  std::optional<double> soak_seconds;
+  bool all_pairs = false;
+  std::string fleet_path;
+  std::optional<std::string> expected_hosts;
+  std::optional<unsigned> expected_gpus;
+  std::optional<double> timeout_seconds;
+};
 
 /// What the flags and files of a run come to. The ranks' hosts are not yet filled in.
 struct RunPlan {

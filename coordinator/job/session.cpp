@@ -56,7 +56,13 @@ Session::Rank& Session::hear_from(unsigned rank) {
 }
 
 bool Session::is_silent(const Rank& rank) const {
-  return rank.calls_in_progress == 0 && seconds_since(rank.heard) > setup_.plan.patience_seconds();
+  return rank.failed ||
+         (rank.calls_in_progress == 0 && seconds_since(rank.heard) > setup_.plan.patience_seconds());
+}
+
+void Session::note_own_failure(const std::string& where, const std::string& cause) {
+  if (setup_.run.cut_short().empty())
+    setup_.run.set_cut_short(fmt::format("fleetpeak itself failed {}: {}", where, cause));
 }
 
 pb::Plan Session::plan(unsigned rank) {
@@ -70,6 +76,10 @@ pb::Plan Session::plan(unsigned rank) {
 void Session::submit(pb::Update update) {
   std::unique_lock lock(mutex_);
   Rank& rank = hear_from(update.rank());
+  if (!update.failure().empty()) {
+    rank.failed = true;
+    note_own_failure(fmt::format("in rank {}", update.rank()), update.failure());
+  }
   if (update.inventory().empty() && update.outcomes().empty() && update.networks().empty()) return;
   roster_.merge(update);
   for (const pb::Outcomes& outcomes : update.outcomes()) {
@@ -136,7 +146,13 @@ void Session::plan_repeats() {
     live.push_back(!is_silent(rank));
     rank.repeats.clear();
   }
-  for (const auto& [uuid, tests] : destination_.find_suspects(run_so_far())) {
+  Repeats suspects;
+  try {
+    suspects = destination_.find_suspects(run_so_far());
+  } catch (const std::exception& error) {
+    note_own_failure("while choosing tests to repeat", one_line(error.what()));
+  }
+  for (const auto& [uuid, tests] : suspects) {
     const Roster::Entry& card = roster_.card(uuid);
     if (!card.owner || !live[*card.owner]) continue;
     ranks_[*card.owner].repeats[tests].push_back(&card);
@@ -180,7 +196,8 @@ void Session::plan_round() {
 }
 
 bool Session::awaits_round(const pb::Node& node) const {
-  return node.ranks_reported() > 0 && ranks_[rank_of(node)].asks_for_round > rounds_;
+  return node.ranks_reported() > 0 && !ranks_[rank_of(node)].failed &&
+         ranks_[rank_of(node)].asks_for_round > rounds_;
 }
 
 // It takes one round. A group is all nodes of the job that are there for it.

@@ -60,6 +60,7 @@ class Session {
     unsigned asks_for = 0;
     unsigned asks_for_round = 0;
     bool dismissed = false;
+    bool failed = false;
     std::optional<CardsByTests> suite;
     /// The cards that it is to measure again.
     CardsByTests repeats;
@@ -69,6 +70,7 @@ class Session {
 
   Rank& hear_from(unsigned rank);
   bool is_silent(const Rank& rank) const;
+  void note_own_failure(const std::string& where, const std::string& cause);
   pb::Work assign_suite(unsigned rank);
   void plan_repeats();
   void plan_round();

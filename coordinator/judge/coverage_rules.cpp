@@ -110,7 +110,10 @@ void check_coverage(const Card& card, const Peers& /*peers*/) {
   const pb::Skip* first = nullptr;
   std::vector<std::string> tests;
   for (const pb::Skip& skip : card.gpu.skipped()) {
-    if (!was_expected(card, skip) || has_result(card.gpu, skip.test())) continue;
+    // A suspect that we failed to measure again has not been tested to the end.
+    if (!was_expected(card, skip) ||
+        (has_result(card.gpu, skip.test()) && skip.cause() != pb::Skip::OWN_FAILURE))
+      continue;
     if (first == nullptr) first = &skip;
     tests.push_back(skip.test());
   }
@@ -122,6 +125,12 @@ void check_coverage(const Card& card, const Peers& /*peers*/) {
                     "card, so it may be at fault.",
                     listed(tests), first->reason()),
         "Check the card with another tool, and send this report to fleetpeak's maintainers.", tests);
+  } else if (first != nullptr && first->cause() == pb::Skip::OWN_FAILURE) {
+    *card.gpu.add_findings() = make_finding(
+        pb::INCOMPLETE, pb::UNTESTED,
+        fmt::format("{} {}: {}.", listed(tests),
+                    first->attempt() > 1 ? "could not be measured again" : "gave no result", first->reason()),
+        "Test the card again. This says nothing against it.", tests);
   } else if (first != nullptr) {
     *card.gpu.add_findings() = make_finding(
         pb::INCOMPLETE, pb::UNTESTED, fmt::format("{} gave no result: {}.", listed(tests), first->reason()),

@@ -85,6 +85,8 @@ class LikeNodes {
 };
 
 void check_presence(const pb::Run& run, pb::Node& node, const LikeNodes& like_nodes, const Limits& limits) {
+  // The bus is read in one piece, and without it the list may have been cut short.
+  if (!node.own_failure().empty() && node.pci_bus_ids().empty()) return;
   const std::vector<std::string> present = present_cards(node);
   const std::optional<LikeNodes::Fuller> fuller = like_nodes.fuller_than(node, limits.like_nodes_share);
   const bool had_more = static_cast<std::size_t>(node.past_pci_bus_ids_size()) > present.size();
@@ -138,7 +140,14 @@ void check_reporting(const pb::Run& run, pb::Node& node) {
                     node.ranks_reported(), node.ranks_expected()),
         "Test the node again.");
   }
-  if (!node.driver_error().empty() || (node.gpus().empty() && tests_cards(run.tests()))) {
+  if (!node.own_failure().empty()) {
+    *node.add_findings() = make_finding(
+        pb::INCOMPLETE, pb::UNTESTED,
+        fmt::format("fleetpeak could not finish listing the node's cards: {}.", node.own_failure()),
+        "Test the node again. Nothing here speaks against it.");
+  }
+  if (!node.driver_error().empty() ||
+      (node.gpus().empty() && node.own_failure().empty() && tests_cards(run.tests()))) {
     *node.add_findings() =
         make_finding(pb::DRIVER_ERROR, pb::UNTESTED,
                      fmt::format("CUDA would not start: {}.",

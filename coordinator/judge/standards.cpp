@@ -12,17 +12,18 @@ CardStandard::CardStandard(const pb::Gpu& gpu, const peaks::Table& table, const 
 const TestStandard& CardStandard::test(const std::string& name) const {
   // Each rule asks for the same test several times in a row.
   if (last_asked_ != nullptr && last_asked_->first == name) return last_asked_->second;
-  const auto [entry, is_new] = tests_.try_emplace(name);
-  last_asked_ = &*entry;
-  TestStandard& standard = entry->second;
-  if (is_new) {
+  auto entry = tests_.find(name);
+  if (entry == tests_.end()) {
+    TestStandard standard;
     standard.info = find_test(name);
     standard.limits = policy_.limits(rating_.model, rating_.memory_type, name);
     if (standard.info != nullptr && rating_.peaks.contains(standard.info->pipe)) {
       standard.peak = &rating_.peaks.at(standard.info->pipe);
     }
+    entry = tests_.emplace(name, standard).first;
   }
-  return standard;
+  last_asked_ = &*entry;
+  return entry->second;
 }
 
 bool CardStandard::lacks(const std::string& name) const {

@@ -14,8 +14,7 @@ constexpr std::int64_t application_id = 0x666c706b;  // "flpk"
 // Step n leads from version n to n + 1. A released step never changes.
 // Each `record` is a message of proto/report.proto without the children that have tables, so a new test or
 // field needs no step. A node's own results are few, and stay in its record.
-// The journal stays SQLite's default: the write-ahead log does not work on NFS, where home directories
-// are.
+// The journal stays SQLite's default: the write-ahead log does not work on NFS, where home directories are.
 constexpr std::array steps{R"sql(
   CREATE TABLE site_files (
     number INTEGER PRIMARY KEY, builtin_table INTEGER NOT NULL, table_toml TEXT NOT NULL, policy_toml TEXT NOT NULL);

@@ -283,7 +283,8 @@ pb::Node node_entry(const std::optional<pb::Node>& before, const pb::Run& run, c
 bool has_left(const pb::Gpu& card, const pb::Node& judged) {
   if (std::ranges::count(judged.gpus(), card.uuid(), &pb::Gpu::uuid) > 0) return false;
   // A stand-in for a card that would not give its UUID.
-  if (card.uuid().starts_with("unknown-")) return !judged.gpus().empty() && judged.driver_error().empty();
+  if (card.uuid().starts_with("unknown-"))
+    return !judged.gpus().empty() && judged.driver_error().empty() && judged.own_failure().empty();
   if (card.pci_bus_id().empty()) return false;
   if (!judged.pci_bus_ids().empty() && std::ranges::count(judged.pci_bus_ids(), card.pci_bus_id()) == 0)
     return true;

@@ -8,9 +8,9 @@ namespace fleetpeak::testing {
 namespace {
 
 worker::Fleet fleet_from(const std::string& toml) {
-  pb::Simulation simulation;
-  simulation.set_fleet_toml(toml);
-  return worker::parse_fleet(simulation, "f.toml");
+  pb::Plan plan;
+  plan.mutable_simulation()->set_fleet_toml(toml);
+  return worker::parse_fleet(plan, "f.toml");
 }
 
 TEST(FleetFile, MistakesAreRefusedWithTheirLine) {

@@ -120,7 +120,7 @@ void measure(const pb::Job& job, const std::vector<NodeTest>& tests_of_nodes) {
     sched_param unused{};
     sched_setscheduler(0, SCHED_BATCH, &unused);
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
-    fleet = parse_fleet(job.plan().simulation());
+    fleet = parse_fleet(job.plan());
   }
   const OpenCard open = [&](const pb::CardAddress& address, const CardAddresses& neighbours) {
     if (!fleet) return neighbours.empty() ? open_real_card(address) : open_linked_card(address, neighbours);
@@ -150,7 +150,12 @@ void send_found(const pb::Node& node, std::optional<unsigned> settles) {
 void child_main(const std::vector<NodeTest>& tests_of_nodes) {
   const pb::Job job = receive_job();
   if (job.kind() == pb::Job::ASK_CUDA) send_found(ask_cuda(), {});
-  if (job.kind() == pb::Job::ASK_NVML) ask_nvml(send_found);
+  if (job.kind() == pb::Job::ASK_NVML) {
+    ask_nvml(send_found);
+    pb::Event last;
+    last.set_finished(true);
+    send_event(last);
+  }
   if (job.kind() == pb::Job::MEASURE) measure(job, tests_of_nodes);
   // The driver's exit handlers only cost time.
   _exit(0);

@@ -30,53 +30,71 @@ void merge_found(const pb::Event& event, pb::Node& node) {
   node.MergeFrom(event.found());
 }
 
-// A driver that answers for no card is the node's trouble, and an interrupt is nobody's.
-void blame_hangs(pb::Node& node) {
-  const auto hung = [](const pb::Gpu& gpu) { return gpu.obstacle().cause() == pb::Skip::HUNG; };
-  if (interrupt_signal() == 0 && !std::ranges::all_of(node.gpus(), hung)) return;
-  auto& gpus = *node.mutable_gpus();
-  erase_where(gpus, hung);
-}
+/// One question, the child that was given it, and its answer so far.
+class Inquiry {
+ public:
+  explicit Inquiry(const Question& question) : kind_(question.kind) {
+    pb::Job job;
+    job.set_kind(kind_);
+    try {
+      child_.emplace(job, question.visible_device);
+    } catch (const std::runtime_error& error) {
+      answer_.set_own_failure(one_line(error.what()));
+    }
+  }
+
+  /// The child, while there is more to come from it.
+  const Child* listen() {
+    if (!child_ || answered_) return nullptr;
+    for (const pb::Event& event : child_->read()) {
+      merge_found(event, answer_);
+      // CUDA's answer is one event, and its process then takes a while to go.
+      answered_ |= event.finished() || kind_ == pb::Job::ASK_CUDA;
+    }
+    return answered_ || child_->ended() ? nullptr : &*child_;
+  }
+
+  pb::Node conclude(double waited_seconds) {
+    if (!child_ || answered_) return answer_;
+    std::string trouble;
+    if (interrupt_signal() != 0) {
+      answer_.set_own_failure("the run was interrupted before the driver answered");
+    } else if (!child_->ended()) {
+      trouble = fmt::format("the driver gave no answer in {:.0f} s; see dmesg", waited_seconds);
+    } else if (const Child::Fate fate = child_->fate(); !fate.by_card) {
+      answer_.set_own_failure("its own process " + fate.text + child_->last_words());
+    } else if (answer_.driver().empty()) {
+      trouble = "the process that asked the driver " + fate.text + child_->last_words();
+    }
+    // A driver that answers for no card is the node's trouble, and our own failure is nobody's.
+    const auto hung = [](const pb::Gpu& gpu) { return gpu.obstacle().cause() == pb::Skip::HUNG; };
+    if (!answer_.own_failure().empty() || std::ranges::all_of(answer_.gpus(), hung))
+      erase_where(*answer_.mutable_gpus(), hung);
+    if (answer_.gpus().empty() && answer_.driver_error().empty()) answer_.set_driver_error(trouble);
+    return answer_;
+  }
+
+ private:
+  pb::Job::Kind kind_;
+  std::optional<Child> child_;
+  pb::Node answer_;
+  bool answered_ = false;
+};
 
 std::vector<pb::Node> ask_at_once(const std::vector<Question>& questions, double patience_seconds) {
   const Clock::time_point deadline = in_seconds(patience_seconds);
-  std::list<Child> children;
-  for (const Question& question : questions) {
-    pb::Job job;
-    job.set_kind(question.kind);
-    children.emplace_back(job, question.visible_device);
-  }
-  std::vector<pb::Node> answers(questions.size());
+  std::list<Inquiry> inquiries(questions.begin(), questions.end());
   std::vector<const Child*> pending;
   do {
     pending.clear();
-    auto answer = answers.begin();
-    for (Child& child : children) {
-      for (const pb::Event& event : child.read()) merge_found(event, *answer);
-      // CUDA's answer is one event, and its process then takes a while to go.
-      const bool answered =
-          questions[answer - answers.begin()].kind == pb::Job::ASK_CUDA && answer->ByteSizeLong() > 0;
-      if (!child.ended() && !answered) pending.push_back(&child);
-      ++answer;
+    for (Inquiry& inquiry : inquiries) {
+      if (const Child* child = inquiry.listen()) pending.push_back(child);
     }
     if (!pending.empty()) Child::wait_for_any(pending, deadline);
   } while (!pending.empty() && Clock::now() < deadline && interrupt_signal() == 0);
-
-  auto answer = answers.begin();
-  for (Child& child : children) {
-    blame_hangs(*answer);
-    if (answer->gpus().empty() && answer->driver_error().empty()) {
-      if (interrupt_signal() != 0) {
-        answer->set_driver_error("the run was interrupted before the driver answered");
-      } else if (!child.ended()) {
-        answer->set_driver_error(
-            fmt::format("the driver gave no answer in {:.0f} s; see dmesg", patience_seconds));
-      } else if (answer->driver().empty()) {
-        answer->set_driver_error("the process that asked the driver " + child.fate());
-      }
-    }
-    ++answer;
-  }
+  std::vector<pb::Node> answers;
+  answers.reserve(inquiries.size());
+  for (Inquiry& inquiry : inquiries) answers.push_back(inquiry.conclude(patience_seconds));
   return answers;
 }
 
@@ -116,6 +134,7 @@ pb::Node join_inventory(const pb::Node& cuda, pb::Node nvml,
   pb::Node node = nvml;
   node.clear_gpus();
   node.clear_driver_error();
+  if (!cuda.own_failure().empty()) node.set_own_failure(cuda.own_failure());
   std::vector<pb::Gpu> unseen(nvml.gpus().begin(), nvml.gpus().end());
   for (const pb::Gpu& seen : cuda.gpus()) {
     auto match =
@@ -146,15 +165,17 @@ pb::Node join_inventory(const pb::Node& cuda, pb::Node nvml,
     if (gpu.has_obstacle()) {
       // It has its reason already.
     } else if (const pb::Node& alone = *answer++; alone.gpus().empty()) {
-      gpu.mutable_obstacle()->set_cause(pb::Skip::DRIVER);
-      gpu.mutable_obstacle()->set_reason(alone.driver_error());
+      const bool ours = !alone.own_failure().empty();
+      gpu.mutable_obstacle()->set_cause(ours ? pb::Skip::OWN_FAILURE : pb::Skip::DRIVER);
+      gpu.mutable_obstacle()->set_reason(ours ? alone.own_failure() : alone.driver_error());
+      if (ours) node.set_own_failure(alone.own_failure());
     } else {
       add_cuda_view(gpu, alone.gpus(0));
     }
     *node.add_gpus() = gpu;
   }
 
-  if (std::ranges::all_of(node.gpus(), &pb::Gpu::has_obstacle)) {
+  if (cuda.own_failure().empty() && std::ranges::all_of(node.gpus(), &pb::Gpu::has_obstacle)) {
     node.set_driver_error(nvml.driver_error().empty() || nvml.driver_error() == cuda.driver_error()
                               ? cuda.driver_error()
                               : fmt::format("{}. NVML says: {}", cuda.driver_error(), nvml.driver_error()));
@@ -191,7 +212,7 @@ std::vector<peaks::Device> local_devices() {
   constexpr double patience_seconds = 30;
   const pb::Node node = ask_at_once({{pb::Job::ASK_CUDA}}, patience_seconds).front();
   reap_children();
-  if (node.gpus().empty()) throw std::runtime_error(node.driver_error());
+  if (node.gpus().empty()) throw std::runtime_error(node.driver_error() + node.own_failure());
   std::vector<peaks::Device> devices;
   for (const pb::Gpu& gpu : node.gpus()) devices.push_back(device_of(gpu));
   return devices;

@@ -1,23 +1,19 @@
 #include "worker/child/process.h"
 
-#include <fcntl.h>
-#include <fmt/format.h>
 #include <poll.h>
-#include <spawn.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <exception>
 #include <filesystem>
-#include <system_error>
-#include <thread>
+#include <tuple>
 
 #include "common/environment.h"
+#include "common/input.h"
 
 namespace fleetpeak::worker {
 namespace {
@@ -25,93 +21,78 @@ namespace {
 // Not standard output, on which a library may print.
 constexpr int event_fd = 3;
 constexpr double reap_seconds = 1;
+// The driver takes a while to free a large card's memory, and only then does a process end.
+constexpr double longest_exit_seconds = 10;
 
 std::vector<pid_t> unreaped;
 
-int checked(int result, const char* call) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), call);
-  return result;
+// Schedulers signal every process of a job. The parent decides, and says why the test did not finish.
+const std::vector<int> parents_signals{SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
+
+std::string own_program() {
+  const std::string path = std::filesystem::read_symlink("/proc/self/exe");
+  // What is there now may be another version. The old file could still be run, but not with its old
+  // libraries.
+  if (std::error_code gone; !std::filesystem::equivalent(path, "/proc/self/exe", gone))
+    throw std::runtime_error("fleetpeak's own file was replaced or removed during the run");
+  return path;
 }
 
-bool reaped_by(pid_t pid, Clock::time_point deadline, int* status) {
-  while (waitpid(pid, status, WNOHANG) == 0) {
-    if (Clock::now() >= deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+// Without unwinding, since closing a sick card may hang.
+[[noreturn]] void exit_with_exception() {
+  constexpr int internal_error = 70;
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  } catch (...) {
+    std::fputs("an exception of no known type\n", stderr);
   }
-  return true;
-}
-
-std::vector<std::string> child_environment(const std::string& visible_device) {
-  std::map<std::string, std::string> values = environment();
-  if (!visible_device.empty()) values["CUDA_VISIBLE_DEVICES"] = visible_device;
-  std::vector<std::string> variables;
-  variables.reserve(values.size());
-  for (const auto& [name, value] : values) variables.push_back(fmt::format("{}={}", name, value));
-  return variables;
-}
-
-std::vector<char*> as_argv(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-// The child gets none of the launcher's pipes: one that outlived SIGKILL would keep mpirun waiting.
-int spawn(pid_t& pid, int job_file, int event_pipe, const std::string& visible_device) {
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, job_file, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&files, event_pipe, event_fd);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&files, event_fd + 1);
-  // Its own process group, so that Ctrl-C or the launcher's signals do not look like a card that died.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-
-  const std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  std::vector<std::string> arguments{program, child_command};
-  std::vector<std::string> variables = child_environment(visible_device);
-  const int error = posix_spawn(&pid, program.c_str(), &files, &attributes, as_argv(arguments).data(),
-                                as_argv(variables).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  return error;
+  _exit(internal_error);
 }
 
 }  // namespace
 
+// The child gets none of the launcher's pipes: one that outlived SIGKILL would keep mpirun waiting.
 Child::Child(const pb::Job& job, const std::string& visible_device) {
-  // A file rather than a pipe, so that a child that never reads cannot block its parent.
-  const int job_file = checked(memfd_create("fleetpeak-job", MFD_CLOEXEC), "memfd_create");
-  job.SerializeToFileDescriptor(job_file);
-  lseek(job_file, 0, SEEK_SET);
-  std::array<int, 2> ends{};
-  checked(pipe2(ends.data(), O_CLOEXEC), "pipe");
-  const int error = spawn(pid_, job_file, ends[1], visible_device);
-  close(job_file);
-  close(ends[1]);
-  if (error != 0) {
-    close(ends[0]);
-    throw std::system_error(error, std::generic_category(), "cannot start a child process");
-  }
-  pipe_ = ends[0];
-  fcntl(pipe_, F_SETFL, O_NONBLOCK);
+  const File job_file = File::in_memory(job.SerializeAsString());
+  const File nowhere = File::null_device();
+  File events, errors;
+  std::tie(errors_, errors) = File::pipe();
+  std::tie(events_, events) = File::pipe();
+  Command command{{own_program(), child_command},
+                  environment(),
+                  {&job_file, &nowhere, &errors, &events},
+                  parents_signals};
+  if (!visible_device.empty()) command.environment["CUDA_VISIBLE_DEVICES"] = visible_device;
+  pid_ = spawn(command);
 }
 
 Child::~Child() {
-  close(pipe_);
   if (pid_ < 0) return;
   kill(pid_, SIGKILL);
   unreaped.push_back(pid_);
 }
 
-std::vector<pb::Event> Child::read() {
+void Child::read_errors() {
+  constexpr std::size_t kept_bytes = 1024;
   std::array<char, 1 << 16> block;
-  const ssize_t size = ::read(pipe_, block.data(), block.size());
+  const ssize_t size = ::read(errors_.descriptor(), block.data(), block.size());
+  if (size > 0) error_text_.append(block.data(), size);
+  error_text_.erase(0, error_text_.size() - std::min(error_text_.size(), kept_bytes));
+}
+
+std::string Child::last_words() {
+  read_errors();
+  std::string words = one_line(error_text_);
+  if (words.ends_with('.')) words.pop_back();
+  return words.empty() ? "" : ": " + words;
+}
+
+std::vector<pb::Event> Child::read() {
+  read_errors();
+  std::array<char, 1 << 16> block;
+  const ssize_t size = ::read(events_.descriptor(), block.data(), block.size());
   ended_ = size == 0;
   if (size > 0) unread_.append(block.data(), size);
 
@@ -122,7 +103,7 @@ std::vector<pb::Event> Child::read() {
     if (at + sizeof length + length > unread_.size()) break;
     if (!events.emplace_back().ParseFromArray(&unread_[at + sizeof length], static_cast<int>(length))) {
       events.pop_back();
-      ended_ = true;
+      ended_ = garbled_ = true;
       break;
     }
   }
@@ -130,18 +111,18 @@ std::vector<pb::Event> Child::read() {
   return events;
 }
 
-std::string Child::fate() {
-  int status = 0;
-  if (!reaped_by(pid_, in_seconds(reap_seconds), &status)) return "stopped talking and did not exit";
+Child::Fate Child::fate() {
+  if (garbled_) return {false, "sent what cannot be read"};
+  const std::optional<Ending> ending = await_end(pid_, in_seconds(longest_exit_seconds));
+  if (!ending) return {true, "stopped talking and did not exit"};
   pid_ = -1;
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
-  return fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  return {ending->signal == SIGSEGV || ending->signal == SIGBUS, ending->text()};
 }
 
 void Child::wait_for_any(const std::vector<const Child*>& children, Clock::time_point deadline) {
   std::vector<pollfd> pipes;
   pipes.reserve(children.size());
-  for (const Child* child : children) pipes.push_back({child->pipe_, POLLIN, 0});
+  for (const Child* child : children) pipes.push_back({child->events_.descriptor(), POLLIN, 0});
   // A signal may go to another thread, so the caller looks for one at least this often.
   constexpr double longest_ms = 20;
   poll(pipes.data(), pipes.size(),
@@ -150,18 +131,19 @@ void Child::wait_for_any(const std::vector<const Child*>& children, Clock::time_
 
 void reap_children() {
   const Clock::time_point deadline = in_seconds(reap_seconds);
-  std::erase_if(unreaped, [&](pid_t pid) { return reaped_by(pid, deadline, nullptr); });
+  std::erase_if(unreaped, [&](pid_t pid) { return await_end(pid, deadline).has_value(); });
 }
 
 pb::Job receive_job() {
+  std::set_terminate(exit_with_exception);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // A parent that died before the line above has left the pipe without a reader.
   pollfd events{event_fd, POLLOUT, 0};
   poll(&events, 1, 0);
   pb::Job job;
   if ((events.revents & (POLLERR | POLLNVAL)) != 0 || !job.ParseFromFileDescriptor(STDIN_FILENO)) _exit(2);
-  // Schedulers signal every process of a job. The parent decides, and says why the test did not finish.
-  for (const int ignored : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) std::signal(ignored, SIG_IGN);
+  // They have been held back since it started, and this drops any that came meanwhile.
+  for (const int ignored : parents_signals) std::signal(ignored, SIG_IGN);
   return job;
 }
 

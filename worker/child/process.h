@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/clock.h"
+#include "common/process.h"
 #include "proto/child.pb.h"
 #include "proto/messages.h"
 
@@ -18,7 +18,7 @@ inline constexpr const char* child_command = "__child";
 /// This program again, at work on one job. It dies with its owner, and with the thread that made it.
 class Child {
  public:
-  /// `visible_device` becomes the child's CUDA_VISIBLE_DEVICES unless it is empty.
+  /// `visible_device` becomes the child's CUDA_VISIBLE_DEVICES unless it is empty. Throws std::runtime_error.
   Child(const pb::Job& job, const std::string& visible_device);
   ~Child();
   Child(const Child&) = delete;
@@ -28,23 +28,36 @@ class Child {
   std::vector<pb::Event> read();
   /// It will send nothing more.
   bool ended() const { return ended_; }
-  /// Once it has ended: "was killed by signal 11 (Segmentation fault)".
-  std::string fate();
+  struct Fate {
+    /// It crashed as a process does whose card has gone. Anything else is fleetpeak's own failure, or was
+    /// done to it.
+    bool by_card = false;
+    /// "was killed by signal 11 (Segmentation fault)".
+    std::string text;
+  };
+  /// Once it has ended.
+  Fate fate();
+  /// The end of its standard error, after a colon. Empty if it has written nothing.
+  std::string last_words();
 
   /// Returns when one of them has something to read, at a signal, or at the deadline.
   static void wait_for_any(const std::vector<const Child*>& children, Clock::time_point deadline);
 
  private:
+  void read_errors();
+
   pid_t pid_ = -1;
-  int pipe_ = -1;
-  std::string unread_;
+  File events_, errors_;
+  std::string unread_, error_text_;
   bool ended_ = false;
+  bool garbled_ = false;
 };
 
 /// Waits a little for killed children to go, so that no card is still held when the next job starts.
 void reap_children();
 
-/// The child's ends of the two channels.
+/// The child's ends of the channels. From the first on, an exception that nothing catches ends it, with its
+/// message.
 pb::Job receive_job();
 void send_event(const pb::Event& event);
 

@@ -36,25 +36,29 @@ class Lane {
     }
     if (finished()) return;
     if (child_->ended()) {
-      lose_card(pb::Skip::DIED, fmt::format("its process {} {}", child_->fate(), activity()));
+      child_ended();
     } else if (!events.empty()) {
       heard_ = Clock::now();
     } else if (seconds_since(heard_) > allowed_seconds()) {
-      lose_card(pb::Skip::HUNG,
-                fmt::format("its process gave no answer for {:.0f} s {}", allowed_seconds(), activity()));
+      lose_card(pb::Skip::HUNG, fmt::format("its process gave no answer for {:.0f} s {}{}", allowed_seconds(),
+                                            activity(), child_->last_words()));
     }
   }
 
   void restart_clock() { heard_ = Clock::now(); }
 
-  void give_up(const std::string& reason) {
-    while (!finished()) skip(pb::Skip::NOT_REACHED, reason);
+  void give_up(const std::string& reason, pb::Skip::Cause cause = pb::Skip::NOT_REACHED) {
+    while (!finished()) skip(cause, reason);
   }
 
  private:
   const pb::Assignment& assignment() const { return job_.assignments(assignment_); }
   const std::string& test() const { return assignment().tests(test_); }
-  std::string activity() const { return opened_ ? "during " + test() : "while opening the card"; }
+  std::string activity() const {
+    return opened_                              ? "during " + test()
+           : is_node(assignment().cards(card_)) ? "as it started"
+                                                : "while opening the card";
+  }
 
   double allowed_seconds() const {
     const pb::Plan& plan = job_.plan();
@@ -74,10 +78,18 @@ class Lane {
     heard_ = Clock::now();
     try {
       child_.emplace(job_, job_.plan().has_simulation() ? "" : visible_devices());
-    } catch (const std::system_error& error) {
-      // The host is short of something, which says nothing of the card.
-      give_up(error.what());
+    } catch (const std::runtime_error& error) {
+      give_up(one_line(error.what()), pb::Skip::OWN_FAILURE);
     }
+  }
+
+  void child_ended() {
+    const Child::Fate fate = child_->fate();
+    const std::string how = fmt::format("{} {}{}", fate.text, activity(), child_->last_words());
+    if (fate.by_card) return lose_card(pb::Skip::DIED, "its process " + how);
+    const std::string reason = "fleetpeak's own process " + how;
+    // One that cannot even begin would fail for each of the other cards too.
+    opened_ ? lose_card(pb::Skip::OWN_FAILURE, reason) : give_up(reason, pb::Skip::OWN_FAILURE);
   }
 
   void deliver(pb::Event&& outcome) {
@@ -102,7 +114,9 @@ class Lane {
   void lose_card(pb::Skip::Cause cause, const std::string& reason) {
     child_.reset();
     skip(cause, reason);
-    while (test_ != 0) skip(pb::Skip::NOT_REACHED, "the card gave out before it");
+    while (test_ != 0)
+      cause == pb::Skip::OWN_FAILURE ? skip(cause, reason)
+                                     : skip(pb::Skip::NOT_REACHED, "the card gave out before it");
     if (finished()) return;
     job_.mutable_assignments()->DeleteSubrange(0, std::exchange(assignment_, 0));
     job_.mutable_assignments(0)->mutable_cards()->DeleteSubrange(0, std::exchange(card_, 0));

@@ -1,15 +1,19 @@
 #include "worker/job/worker.h"
 
+#include <spdlog/spdlog.h>
+
 #include "catalog/planned.h"
 #include "common/environment.h"
+#include "common/input.h"
 #include "worker/job/rounds.h"
 #include "worker/job/stages.h"
 #include "worker/simulator/simulated_node.h"
 
 namespace fleetpeak::worker {
+namespace {
 
-void work(const JobClient& client, const std::shared_future<pb::Node>& inventory, int ranks,
-          Rendezvous* mpi) {
+void take_part(const JobClient& client, const std::shared_future<pb::Node>& inventory, int ranks,
+               Rendezvous* mpi) {
   const pb::Plan& plan = client.plan();
   UpdateSender sender(client);
   std::optional<Fleet> fleet;
@@ -25,7 +29,7 @@ void work(const JobClient& client, const std::shared_future<pb::Node>& inventory
     sender.add(std::move(node));
   };
   if (plan.has_simulation()) {
-    fleet = parse_fleet(plan.simulation());
+    fleet = parse_fleet(plan);
     const std::string visible_devices = variable("CUDA_VISIBLE_DEVICES").value_or("");
     for (const std::string& host : hosts_of_rank(*fleet, client.rank(), ranks)) {
       if (auto node = simulated_inventory(*fleet, host, visible_devices)) announce(*std::move(node));
@@ -41,6 +45,20 @@ void work(const JobClient& client, const std::shared_future<pb::Node>& inventory
     stages.measure(*assigned, attempt);
   }
   if (has_rounds(plan.tests())) play_rounds(client, sender, stages, mpi, fleet);
+}
+
+}  // namespace
+
+void work(const JobClient& client, const std::shared_future<pb::Node>& inventory, int ranks,
+          Rendezvous* mpi) {
+  try {
+    take_part(client, inventory, ranks, mpi);
+  } catch (const std::exception& error) {
+    spdlog::error("rank {} has failed: {}", client.rank(), error.what());
+    pb::Update last;
+    last.set_failure(one_line(error.what()));
+    client.submit(std::move(last));
+  }
 }
 
 }  // namespace fleetpeak::worker

@@ -8,7 +8,7 @@ namespace fleetpeak::worker {
 
 /// Reports this node's cards and measures what the coordinator assigns, until it has no more.
 /// `inventory` is not used where the plan has a simulation; of that, the rank takes its share of `ranks`.
-/// `mpi` is null where this is the only rank.
+/// A failure of its own goes to the coordinator too. `mpi` is null where this is the only rank.
 void work(const JobClient& client, const std::shared_future<pb::Node>& inventory, int ranks, Rendezvous* mpi);
 
 }  // namespace fleetpeak::worker

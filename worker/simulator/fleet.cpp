@@ -117,7 +117,7 @@ NodeKind read_kind(const TomlSection& section, const std::vector<peaks::Table>& 
   return kind;
 }
 
-Fault read_fault(const TomlSection& section) {
+Fault read_fault(const TomlSection& section, const pb::Plan& plan) {
   section.allow({"host", "gpu", "kind", "loss", "tests", "pcie_width", "links_down", "partner", "port"});
   const std::string kind = section.require("kind", section.text("kind"));
   std::vector<std::string> kinds;
@@ -132,7 +132,8 @@ Fault read_fault(const TomlSection& section) {
     fault.partner = section.text("partner").value_or("");
     if (const auto port = section.integer("port", 0, 1)) fault.port = static_cast<int>(*port);
     for (const std::string& test : fault.tests) {
-      if (find_test(test) == nullptr) section.refuse("tests", fmt::format("there is no test '{}'", test));
+      if (find_test(test) == nullptr && std::ranges::count(plan.tests(), test, &pb::Test::name) == 0)
+        section.refuse("tests", fmt::format("there is no test '{}'", test));
     }
     return fault;
   }
@@ -141,7 +142,8 @@ Fault read_fault(const TomlSection& section) {
 
 }  // namespace
 
-Fleet parse_fleet(const pb::Simulation& simulation, const std::string& source) {
+Fleet parse_fleet(const pb::Plan& plan, const std::string& source) {
+  const pb::Simulation& simulation = plan.simulation();
   const TomlSection file = TomlSection::parse(simulation.fleet_toml(), source);
   file.check_version(1);
   file.allow({"version", "seed", "nodes", "faults"});
@@ -169,7 +171,7 @@ Fleet parse_fleet(const pb::Simulation& simulation, const std::string& source) {
 
   std::size_t faults = 0;
   for (const TomlSection& section : file.sections("faults")) {
-    const Fault fault = read_fault(section);
+    const Fault fault = read_fault(section, plan);
     if (!fault.partner.empty() && !fleet.hosts.contains(fault.partner))
       section.refuse("partner", fmt::format("{} is not in the fleet", fault.partner));
     for (const std::string& name : read_hosts(section, "host")) {

@@ -63,8 +63,8 @@ struct Fleet {
   std::unordered_map<std::string, SimulatedHost> hosts;
 };
 
-/// Throws InputError, naming `source`.
-Fleet parse_fleet(const pb::Simulation& simulation, const std::string& source = "fleet");
+/// Of a plan that has a simulation. Throws InputError, naming `source`.
+Fleet parse_fleet(const pb::Plan& plan, const std::string& source = "fleet");
 
 /// The nodes that a rank stands for. With more ranks than nodes, several ranks land on each.
 std::vector<std::string> hosts_of_rank(const Fleet& fleet, int rank, int ranks);
