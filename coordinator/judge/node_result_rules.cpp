@@ -36,6 +36,13 @@ void check_outcomes_arrived(const pb::Run& run, pb::Node& node) {
   }
 }
 
+void exclude(const NodeResult& of, const std::string& reason) {
+  of.result->set_excluded(reason);
+  *of.node->add_findings() = make_finding(pb::INVALID_MEASUREMENT, pb::UNTESTED,
+                                          fmt::format("{} does not count: {}.", of.result->test(), reason),
+                                          "Test the node again.", {of.result->test()});
+}
+
 void check_node_answer(const pb::Run& run, pb::Node& node, pb::Result& result) {
   if (is_wrong(result)) {
     result.set_excluded(std::string(wrong_answer));
@@ -52,32 +59,42 @@ void check_node_answer(const pb::Run& run, pb::Node& node, pb::Result& result) {
   const bool unchecked = !result.verified() && run.imported_from().empty();
   // A test may have no figure at all.
   if (!unchecked && (!result.has_value() || (std::isfinite(result.value()) && result.value() > 0))) return;
-  result.set_excluded(unchecked ? "its answer was not checked" : "no work was timed");
-  *node.add_findings() = make_finding(pb::INVALID_MEASUREMENT, pb::UNTESTED,
-                                      fmt::format("{} does not count: {}.", result.test(), result.excluded()),
-                                      "Test the node again.", {result.test()});
+  exclude({&node, &result}, unchecked ? "its answer was not checked" : "no work was timed");
 }
 
-void compare_like_nodes(const std::vector<NodeResult>& like, const Standards& standards) {
-  if (like.size() < least_like_nodes) return;
-  const Limits limits = standards.limits(*like.front().node, like.front().result->test());
+std::vector<double> speeds_of(const std::vector<NodeResult>& like) {
   std::vector<double> speeds;
   speeds.reserve(like.size());
-  for (const auto& [node, result] : like) speeds.push_back(speed_of(*result));
-  const Norm norm = healthy_norm(std::move(speeds), limits.warn);
+  for (const NodeResult& each : like) speeds.push_back(speed_of(*each.result));
+  return speeds;
+}
+
+void compare_like_nodes(std::vector<NodeResult> like, const Standards& standards) {
+  const Limits limits = standards.limits(*like.front().node, like.front().result->test());
+  std::erase_if(like, [&, usual = median(speeds_of(like))](const NodeResult& each) {
+    const double times = speed_of(*each.result) / usual;
+    if (times > limits.implausible_factor)
+      exclude(each, fmt::format("it is {} times as fast as on like nodes", figure(times)));
+    return times > limits.implausible_factor;
+  });
+  if (like.size() < least_like_nodes) return;
+  const Norm norm = healthy_norm(speeds_of(like), limits.warn);
   for (const auto& [node, result] : like) {
     result->set_peer_median(is_time(result->unit()) ? 1 / norm.centre : norm.centre);
     const double loss = 1 - speed_of(*result) / norm.centre;
-    if (loss < std::max(limits.warn, least_gap(norm, limits, limits.assumed_spread))) continue;
-    pb::Finding& finding = *node->add_findings() =
-        make_finding(pb::SLOW, by_size(loss, limits.warn, limits.fail),
-                     fmt::format("{} is {}: {} behind {}. It was measured only once.", result->test(),
-                                 figure(result->value(), result->unit()), percent(loss),
-                                 counted(like.size() - 1, "like node")),
-                     "Run the test again while the node is idle. If it stays behind, compare the node's "
-                     "set-up with theirs.",
-                     {result->test()});
-    finding.set_loss(loss);
+    const bool lags = loss >= std::max(limits.warn, least_gap(norm, limits, limits.assumed_spread));
+    // Where most are slow they are the norm, though they may just be of another kind.
+    const double behind_leaders = 1 - speed_of(*result) / norm.leaders;
+    if (!lags && behind_leaders < limits.widest_gap) continue;
+    pb::Finding& finding = *node->add_findings() = make_finding(
+        pb::SLOW, lags ? by_size(loss, limits.warn, limits.fail) : pb::WARN,
+        fmt::format("{} is {}: {} behind {}. It was measured only once.", result->test(),
+                    figure(result->value(), result->unit()), percent(lags ? loss : behind_leaders),
+                    lags ? counted(like.size() - 1, "like node") : "the fastest like nodes"),
+        "Run the test again while the node is idle. If it stays behind, compare the node's set-up with "
+        "theirs.",
+        {result->test()});
+    finding.set_loss(lags ? loss : behind_leaders);
   }
 }
 

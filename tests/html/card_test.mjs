@@ -115,4 +115,19 @@ await suite(async () => {
     assert_has(await tab.text('#return-form'), 'Serial\nnot reported');
     assert_has(sandbox.run(await tab.text('#return-form pre'), 1), 'n7 GPU 0: slow');
   });
+
+  await page_test('results of whole nodes show in the overview and on the node’s page', async tab => {
+    const scoped = structuredClone(report);
+    scoped.run.tests.push({name: 'bus', seconds: 1, scope: 'node'});
+    for (const each of scoped.nodes) {
+      each.results = [{test: 'bus', value: each.host === 'gpu3' ? 6 : 12, unit: 'GB/s', verified: true, remark: '<b>'}];
+    }
+    sandbox.write('scoped.json', JSON.stringify(scoped));
+    sandbox.run('fleetpeak judge scoped.json --format html -o scoped.html', 1);
+    await tab.open(sandbox.url('scoped.html'));
+    assert.equal((await tab.texts('#node-tests tbody tr'))[0], 'gpu3\tbus\t6.00 GB/s\t50.0%\t<b>');
+    await tab.click('#node-tests tbody a');
+    await tab.shows('#node-results');
+    assert_has(await tab.text('#node-results .flagged.fail'), 'bus');
+  });
 });

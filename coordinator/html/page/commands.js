@@ -34,7 +34,9 @@ function reproducing_command({run, nodes, traits}, node, findings) {
   if (run.simulated) return command_line([...words, '--simulate', 'FLEET.toml']);
   if (!tests.some(test => traits(test).of_group)) return command_line(words);
   // It takes two sound partners to tell which end of a slow path is at fault.
-  const partners = nodes.filter(other => other !== node && (other.network || other.results.length > 0) && other.verdict === 'pass').slice(0, 2);
+  const partners = nodes
+    .filter(other => other !== node && (other.network || other.results.length > 0) && other.verdict === 'pass')
+    .slice(0, 2);
   const hosts = [node.host, ...(partners.length > 0 ? partners.map(({host}) => host) : ['OTHER_NODE'])];
   return command_line(['mpirun', '--host', hosts.join(','), ...words]);
 }

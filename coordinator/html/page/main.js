@@ -1,6 +1,13 @@
 // Puts the page together, and shows what the address asks for.
 
-const section_names = {map: 'Map', figures: 'Figures', 'node-tests': 'Nodes', network: 'Network', cards: 'Cards', suggestion: 'Table entries'};
+const section_names = {
+  map: 'Map',
+  figures: 'Figures',
+  'node-tests': 'Nodes',
+  network: 'Network',
+  cards: 'Cards',
+  suggestion: 'Table entries',
+};
 
 /** @type {(fleet: Fleet) => HTMLElement} */
 const signatures = ({run}) =>

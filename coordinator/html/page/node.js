@@ -82,7 +82,12 @@ function node_view(fleet, node) {
     copyable(command),
     node.gpus.length > 0 && section('node-cards', 'Cards', cards_table(node.gpus)),
     node.results.length + node.skipped.length > 0 &&
-      section('node-results', node_results_title(fleet), results_table(node, node.results), skipped_list(node, node.results)),
+      section(
+        'node-results',
+        node_results_title(fleet),
+        results_table(node, node.results),
+        skipped_list(node, node.results),
+      ),
     node.network && node_network(fleet, node.network),
   ];
 }

@@ -66,5 +66,14 @@ TEST(NodeResultRules, ANodeIsHeldToItsLikes) {
   });
 }
 
+TEST(NodeResultRules, NeitherASlowMajorityNorAnImpossibleFigureBecomesTheNorm) {
+  const pb::Node slow = node_giving(10), sound = node_giving(100);
+  expect_findings({
+      {made_up_run({slow, slow, slow, sound, sound}), "slow:warn made_up 90.0% at n0 n1 n2",
+       "the fastest like nodes"},
+      {made_up_run({node_giving(100000), sound, sound}), "invalid_measurement:untested made_up at n0"},
+  });
+}
+
 }  // namespace
 }  // namespace fleetpeak::testing

@@ -1,0 +1,1 @@
+fleetpeak_test(parts_test SOURCES scopes_test.cpp LIBRARIES fleetpeak_worker fleetpeak_coordinator)
