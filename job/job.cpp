@@ -112,6 +112,7 @@ pb::Report coordinate(const RunOptions& options, RunPlan plan, const coordinator
     if (rendezvous != nullptr) rendezvous->release();
     if (!wait_until(deadline, [&] { return session.is_over(); })) {
       const int signal = interrupt_signal();
+      if (signal != 0) session.note_interrupt();
       cut_short = signal != 0 ? fmt::format("it was stopped by signal {} ({})", signal, strsignal(signal))
                               : fmt::format("its time limit of {:g} s ran out", allowed_seconds);
     }

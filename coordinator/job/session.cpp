@@ -257,6 +257,22 @@ bool Session::is_over() {
   return std::ranges::all_of(ranks_, [&](const Rank& rank) { return rank.dismissed || is_silent(rank); });
 }
 
+void Session::note_interrupt() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  for (const pb::Node& node : roster_.inventory().nodes()) {
+    if (node.ranks_reported() > 0 || node.ranks_expected() == 0) continue;
+    pb::Update update;
+    update.set_rank(rank_of(node));
+    if (is_silent(ranks_[update.rank()])) continue;
+    pb::Node& unheard = *update.add_inventory();
+    unheard.set_host(node.host());
+    unheard.set_own_failure("the run was interrupted");
+    roster_.merge(update);
+    destination_.enqueue(std::move(update));
+  }
+}
+
 pb::Report Session::finish(const std::string& cut_short) {
   const std::lock_guard lock(mutex_);
   closed_ = true;

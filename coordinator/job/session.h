@@ -49,6 +49,8 @@ class Session {
   Progress progress();
   /// Every rank has been told that the run is over, or has fallen silent.
   bool is_over();
+  /// A node whose rank still had time to report is then incomplete, and not missing.
+  void note_interrupt();
   /// Judges what there is and stores the verdict. `cut_short` is empty for a run that took its course.
   pb::Report finish(const std::string& cut_short);
 

@@ -82,6 +82,15 @@ TEST_F(OwnFailure, ASignalToEveryProcessWhileTheChildrenStartCondemnsNothing) {
   }
 }
 
+TEST_F(OwnFailure, ASignalBeforeAnyNodeHasReportedLeavesItIncompleteAndNotMissing) {
+  const Outcome outcome =
+      simulate(nodes("gpu1", 2), "--expect-gpus 2 --expect-hosts gpu9", sabotage("early_signal"));
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(findings(outcome.json()),
+              ElementsAre("run:incomplete", "gpu1:incomplete", "gpu9:node_missing"));
+  EXPECT_EQ(findings(run("fleetpeak report --format json").json()), findings(outcome.json()));
+}
+
 TEST_F(OwnFailure, ASignalToStartingChildrenAloneIsIgnored) {
   const Process job = start_run(nodes("gpu1", 2), sabotage("slow_start") + " exec fleetpeak");
   ASSERT_TRUE(eventually([&] { return processes({"__child"}).size() == 2; }));

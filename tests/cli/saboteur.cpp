@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <fnmatch.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -48,6 +49,12 @@ int pause() {
 int poll(pollfd* files, nfds_t count, int timeout) {
   if (is_mode("worker") && !in_child && gettid() == getpid() && is_due()) throw std::out_of_range("map::at");
   return reinterpret_cast<decltype(&poll)>(dlsym(RTLD_NEXT, "poll"))(files, count, timeout);
+}
+
+// The job's server starts with this, just before rank 0's own worker connects.
+int listen(int socket, int backlog) {
+  if (is_mode("early_signal")) std::raise(SIGTERM);
+  return reinterpret_cast<decltype(&listen)>(dlsym(RTLD_NEXT, "listen"))(socket, backlog);
 }
 
 // The judge looks its thresholds up with this.
