@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/harness/workload.h"
 #include "kernels/memory/pass_tally.h"
 #include "kernels/memory/passes.h"
 #include "kernels/runtime/checksum.h"

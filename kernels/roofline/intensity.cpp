@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "common/statistics.h"
 #include "kernels/harness/buffers.h"

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "kernels/catalog/catalog.h"
 #include "kernels/harness/workload.h"
 #include "kernels/memory/march_tally.h"
 #include "kernels/soak/soak_plan.h"

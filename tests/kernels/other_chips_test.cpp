@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "kernels/harness/pipe_harness.h"
+#include "kernels/runtime/list_devices.h"
 #include "tests/kernels/tcgen05_model.h"
 
 namespace fleetpeak::kernels {
