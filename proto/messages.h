@@ -30,6 +30,14 @@ inline void merge_network(const pb::Network& part, pb::Network& whole) {
   whole.MergeFrom(part);
 }
 
+/// An inventory which says that fleetpeak itself could not go on there.
+inline pb::Node left_unfinished(const std::string& host, const std::string& cause) {
+  pb::Node node;
+  node.set_host(host);
+  node.set_own_failure(cause);
+  return node;
+}
+
 inline bool is_node(const pb::CardAddress& address) { return address.uuid().empty(); }
 
 /// Of a card or a node: it has a result or a skip of this test.

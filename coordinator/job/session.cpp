@@ -79,6 +79,8 @@ void Session::submit(pb::Update update) {
   if (!update.failure().empty()) {
     rank.failed = true;
     note_own_failure(fmt::format("in rank {}", update.rank()), update.failure());
+    for (const std::string& host : setup_.hosts_by_rank[update.rank()])
+      *update.add_inventory() = left_unfinished(host, update.failure());
   }
   if (update.inventory().empty() && update.outcomes().empty() && update.networks().empty()) return;
   roster_.merge(update);
@@ -265,9 +267,7 @@ void Session::note_interrupt() {
     pb::Update update;
     update.set_rank(rank_of(node));
     if (is_silent(ranks_[update.rank()])) continue;
-    pb::Node& unheard = *update.add_inventory();
-    unheard.set_host(node.host());
-    unheard.set_own_failure("the run was interrupted");
+    *update.add_inventory() = left_unfinished(node.host(), "the run was interrupted");
     roster_.merge(update);
     destination_.enqueue(std::move(update));
   }

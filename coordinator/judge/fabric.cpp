@@ -16,6 +16,12 @@ bool has_figures(const pb::Exchange& exchange) {
       [](double figure) { return std::isfinite(figure) && figure > 0; });
 }
 
+// To its partner, a worker that has failed looks just like a dead link.
+bool had_left(const pb::Node& node, unsigned round) {
+  return !node.own_failure().empty() &&
+         std::ranges::count(node.network().exchanges(), round, &pb::Exchange::round) == 0;
+}
+
 // Of the two records of one exchange it keeps one with figures: the end that has them saw it through.
 void settle_encounters(Station& station) {
   std::ranges::sort(station.encounters, {}, [](const Encounter& encounter) {
@@ -96,6 +102,7 @@ void Fabric::gather_encounters() {
       const auto partner = by_host.find(exchange.partner());
       if (partner == by_host.end() || partner->second == own) continue;
       Station& other = stations_[partner->second];
+      if (!has_figures(exchange) && had_left(*other.node, exchange.round())) continue;
       Encounter encounter{partner->second, exchange.round(), exchange.survey()};
       if (!has_figures(exchange)) {
         encounter.trouble = &exchange.trouble();

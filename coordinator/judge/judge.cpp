@@ -59,7 +59,9 @@ void check_run(pb::Report& report) {
 std::vector<std::string> tests_to_repeat(const pb::Gpu& gpu) {
   std::vector<std::string> tests;
   // A card that has hung or died once is not made to do so again.
-  const auto gave_out = [](const pb::Skip& skip) { return !does_not_apply(skip) && !skip.unproven(); };
+  const auto gave_out = [](const pb::Skip& skip) {
+    return !does_not_apply(skip) && !skip.unproven() && skip.cause() != pb::Skip::OWN_FAILURE;
+  };
   if (std::ranges::any_of(gpu.skipped(), gave_out)) return tests;
   for (const pb::Result& result : gpu.results()) {
     const bool suspect = std::ranges::any_of(gpu.findings(), [&](const pb::Finding& finding) {
@@ -70,6 +72,22 @@ std::vector<std::string> tests_to_repeat(const pb::Gpu& gpu) {
       tests.push_back(result.test());
   }
   return tests;
+}
+
+// A suspect fails on its second reading. Where that was lost through our fault, the first proves too little.
+void doubt_unconfirmed_failures(const Card& card) {
+  if (card.node.own_failure().empty() &&
+      std::ranges::count(card.gpu.skipped(), pb::Skip::OWN_FAILURE, &pb::Skip::cause) == 0)
+    return;
+  const std::vector<std::string> lost = tests_to_repeat(card.gpu);
+  const auto is_lost = [&](const std::string& test) { return std::ranges::count(lost, test) > 0; };
+  for (pb::Finding& finding : *card.gpu.mutable_findings()) {
+    if (finding.severity() != pb::FAIL || !finding.has_loss() || finding.tests().empty() ||
+        !std::ranges::all_of(finding.tests(), is_lost))
+      continue;
+    finding.set_severity(pb::UNTESTED);
+    finding.set_action("Test the card again: fleetpeak itself failed before it could confirm this.");
+  }
 }
 
 }  // namespace
@@ -89,6 +107,7 @@ pb::Report judge(pb::Report measured, const Standards& standards, pb::Report oth
     for (const auto rule : card_rules) rule(card, peers);
   }
   check_gpu_links(report, cards, peers);
+  for (const Card& card : std::span(cards).first(own)) doubt_unconfirmed_failures(card);
   check_nodes(report, others, standards);
   check_network(report, standards);
   check_node_results(report, standards);

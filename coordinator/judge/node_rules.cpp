@@ -141,10 +141,10 @@ void check_reporting(const pb::Run& run, pb::Node& node) {
         "Test the node again.");
   }
   if (!node.own_failure().empty()) {
-    *node.add_findings() = make_finding(
-        pb::INCOMPLETE, pb::UNTESTED,
-        fmt::format("fleetpeak could not finish listing the node's cards: {}.", node.own_failure()),
-        "Test the node again. Nothing here speaks against it.");
+    *node.add_findings() =
+        make_finding(pb::INCOMPLETE, pb::UNTESTED,
+                     fmt::format("fleetpeak could not finish testing the node: {}.", node.own_failure()),
+                     "Test the node again. Nothing here speaks against it.");
   }
   if (!node.driver_error().empty() ||
       (node.gpus().empty() && node.own_failure().empty() && tests_cards(run.tests()))) {

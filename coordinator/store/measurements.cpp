@@ -30,6 +30,11 @@ bool take_new(pb::Outcomes& outcomes, Owner& owner) {
 
 bool take_outcomes(pb::Outcomes& outcomes, pb::Node& node) { return take_new(outcomes, node); }
 
+bool is_later(const pb::Node& inventory, const pb::Node& node) {
+  return inventory.ranks_reported() > node.ranks_reported() ||
+         (!inventory.own_failure().empty() && node.own_failure().empty());
+}
+
 void renew_inventory(pb::Node& node, pb::Node inventory) {
   inventory.mutable_gpus()->Swap(node.mutable_gpus());
   inventory.mutable_results()->Swap(node.mutable_results());
@@ -44,7 +49,7 @@ void Measurements::add_inventory(pb::Node& inventory) {
   pb::Node*& node = nodes_[inventory.host()];
   if (node == nullptr) {
     *(node = report_.add_nodes()) = std::move(inventory);
-  } else if (inventory.ranks_reported() > node->ranks_reported()) {
+  } else if (is_later(inventory, *node)) {
     renew_inventory(*node, std::move(inventory));
   }
   for (pb::Gpu& gpu : gpus) {

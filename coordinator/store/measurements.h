@@ -28,6 +28,9 @@ class Measurements {
 /// Takes those of the outcomes that the owner lacks, and says whether there were any.
 bool take_outcomes(pb::Outcomes& outcomes, pb::Node& node);
 
+/// A repeated call can arrive after a later one, and must not undo it.
+bool is_later(const pb::Node& inventory, const pb::Node& node);
+
 /// Gives the node what a later inventory says of it, and leaves it its cards and what it has measured.
 void renew_inventory(pb::Node& node, pb::Node inventory);
 

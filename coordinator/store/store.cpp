@@ -77,8 +77,7 @@ bool Store::append_inventory(std::int64_t run, pb::Node node) {
   }
   node.clear_gpus();
   pb::Node stored = load_node(run, node.host()).value_or(pb::Node());
-  // A repeated call can arrive after a later one, and must not undo it.
-  if (!stored.host().empty() && stored.ranks_reported() >= node.ranks_reported()) return added > 0;
+  if (!stored.host().empty() && !is_later(node, stored)) return added > 0;
   renew_inventory(stored, std::move(node));
   database_.run(
       "INSERT INTO nodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0) ON CONFLICT DO UPDATE "

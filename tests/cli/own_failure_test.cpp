@@ -125,11 +125,50 @@ TEST_F(OwnFailure, AWorkerThatThrowsKeepsWhatItHadMeasured) {
     write("now", "");
     const Outcome outcome = finish(job);
     EXPECT_EQ(outcome.status, 3) << outcome.err;
-    EXPECT_THAT(findings(outcome.json()), ElementsAre("run:incomplete", "gpu1/0:incomplete"));
+    std::vector<std::string> expected{"run:incomplete", "gpu1:incomplete", "gpu1/0:incomplete"};
+    if (launcher.empty()) expected.insert(expected.begin() + 1, "gpu0:incomplete");
+    EXPECT_EQ(findings(outcome.json()), expected);
     EXPECT_THAT(outcome.json()["findings"][0]["message"],
                 HasSubstr(launcher.empty() ? "in rank 0: map::at" : "in rank 1: map::at"));
     EXPECT_EQ(result_count(outcome.json()), 3 * 18 - 1);
   }
+}
+
+TEST_F(OwnFailure, AWorkerThatThrowsOrIsStoppedWhileItsPartnerWaitsIsNoDeadLink) {
+  write("rank.sh",
+        "export FLEETPEAK_HOST=n$OMPI_COMM_WORLD_RANK\n"
+        "[ $FLEETPEAK_HOST = n3 ] && export LD_PRELOAD=" FLEETPEAK_SABOTEUR
+        " SABOTAGE=$1\n"
+        "exec fleetpeak run --only network --timeout 16 --format json");
+  for (const auto& [mode, cause] :
+       {std::pair("exchange", "map::at"), std::pair("exchange_signal", "interrupted")}) {
+    const Outcome outcome =
+        run(fmt::format("mpirun --mca orte_allowed_exit_without_sync 1 -np 4 bash rank.sh {}", mode));
+    EXPECT_EQ(outcome.status, 3) << mode << outcome.err;
+    EXPECT_THAT(findings(outcome.json()), ::testing::Each(::testing::EndsWith(":incomplete")));
+    EXPECT_THAT(outcome.json()["nodes"][3]["findings"][0]["message"], HasSubstr(cause));
+    EXPECT_TRUE(outcome.json()["nodes"][2]["network"]["exchanges"][0].contains("trouble"));
+    EXPECT_EQ(findings(run("fleetpeak report --format json").json()), findings(outcome.json()));
+  }
+}
+
+TEST_F(OwnFailure, ASuspectIsStillMeasuredAgainAfterAChildHasThrown) {
+  const Json report =
+      simulate(stopping_fleet() + fault("gpu1", "low_clock", "gpu = 0"), "", sabotage("throw")).json();
+  EXPECT_THAT(findings(report), ElementsAre("gpu1/0:low_clock", "gpu1/0:incomplete"));
+  EXPECT_EQ(card(report)["verdict"], "fail");
+  EXPECT_THAT(card(report).dump(), HasSubstr("other_readings"));
+}
+
+TEST_F(OwnFailure, ABusErrorOfAProgramWhoseFileHasGoneIsNoLostCard) {
+  ASSERT_EQ(run("cp \"$(command -v fleetpeak)\" copy").status, 0);
+  const Process job = start_run(stopping_fleet(), "ulimit -c 0; exec ./copy");
+  ASSERT_TRUE(has_stored(2 * 18 - 1));
+  ASSERT_EQ(run("rm copy").status, 0);
+  for (const pid_t child : processes({"__child"})) kill(child, SIGBUS);
+  const Json report = finish(job).json();
+  EXPECT_THAT(findings(report), ElementsAre("gpu1/0:incomplete"));
+  EXPECT_THAT(card(report)["findings"][0]["message"], HasSubstr("after its file was replaced or removed"));
 }
 
 TEST_F(OwnFailure, AJudgeThatThrowsLeavesAnIncompleteRunThatReportCanJudge) {

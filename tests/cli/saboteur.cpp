@@ -1,6 +1,7 @@
 // Preloaded into the program, this makes fleetpeak's own code fail at chosen moments. SABOTAGE says how.
 #include <dlfcn.h>
 #include <fnmatch.h>
+#include <mpi.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -55,6 +56,15 @@ int poll(pollfd* files, nfds_t count, int timeout) {
 int listen(int socket, int backlog) {
   if (is_mode("early_signal")) std::raise(SIGTERM);
   return reinterpret_cast<decltype(&listen)>(dlsym(RTLD_NEXT, "listen"))(socket, backlog);
+}
+
+// An exchange begins with this, while the partner waits.
+int MPI_Comm_set_errhandler(MPI_Comm ranks, MPI_Errhandler handler) {
+  if (is_mode("exchange")) throw std::out_of_range("map::at");
+  if (is_mode("exchange_signal")) kill(getpid(), SIGTERM);
+  while (is_mode("exchange_signal")) usleep(1000);
+  return reinterpret_cast<decltype(&MPI_Comm_set_errhandler)>(dlsym(RTLD_NEXT, "MPI_Comm_set_errhandler"))(
+      ranks, handler);
 }
 
 // The judge looks its thresholds up with this.

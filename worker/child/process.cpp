@@ -29,13 +29,19 @@ std::vector<pid_t> unreaped;
 // Schedulers signal every process of a job. The parent decides, and says why the test did not finish.
 const std::vector<int> parents_signals{SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
 
+constexpr const char* own_file = "/proc/self/exe";
+
+bool is_own_file_gone() {
+  std::error_code gone;
+  return !std::filesystem::equivalent(std::filesystem::read_symlink(own_file, gone), own_file, gone);
+}
+
 std::string own_program() {
-  const std::string path = std::filesystem::read_symlink("/proc/self/exe");
   // What is there now may be another version. The old file could still be run, but not with its old
   // libraries.
-  if (std::error_code gone; !std::filesystem::equivalent(path, "/proc/self/exe", gone))
+  if (is_own_file_gone())
     throw std::runtime_error("fleetpeak's own file was replaced or removed during the run");
-  return path;
+  return std::filesystem::read_symlink(own_file);
 }
 
 // Without unwinding, since closing a sick card may hang.
@@ -116,7 +122,11 @@ Child::Fate Child::fate() {
   const std::optional<Ending> ending = await_end(pid_, in_seconds(longest_exit_seconds));
   if (!ending) return {true, "stopped talking and did not exit"};
   pid_ = -1;
-  return {ending->signal == SIGSEGV || ending->signal == SIGBUS, ending->text()};
+  const bool bad_access = ending->signal == SIGSEGV || ending->signal == SIGBUS;
+  // On a shared file system, the pages of a program go away with its file.
+  if (bad_access && is_own_file_gone())
+    return {false, ending->text() + " after its file was replaced or removed"};
+  return {bad_access, ending->text()};
 }
 
 void Child::wait_for_any(const std::vector<const Child*>& children, Clock::time_point deadline) {

@@ -166,9 +166,11 @@ std::optional<Invitation> Rendezvous::await_invitation(Clock::time_point deadlin
 
 bool Rendezvous::call(std::function<void()> task, Clock::time_point deadline) {
   std::packaged_task<void()> packaged(std::move(task));
-  const std::future<void> done = packaged.get_future();
+  std::future<void> done = packaged.get_future();
   tasks_->add(std::move(packaged));
-  return ready_by(done, deadline);
+  if (!ready_by(done, deadline)) return false;
+  done.get();
+  return true;
 }
 
 void Rendezvous::release() { tasks_->add({}); }

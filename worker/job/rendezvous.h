@@ -52,6 +52,7 @@ class Rendezvous {
   std::optional<Invitation> await_invitation(Clock::time_point deadline);
 
   /// Runs the task on MPI's thread, while MPI is held open. False if it has not returned by the deadline.
+  /// Throws what the task throws.
   bool call(std::function<void()> task, Clock::time_point deadline);
   /// Lets MPI finalise, which it does once every rank has said so.
   void release();

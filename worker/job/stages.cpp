@@ -127,7 +127,8 @@ void Stages::run(const pb::Work& stage, unsigned attempt, bool risky) {
   supervise(deal_jobs(stage, blank, fleet_), client_.deadline(),
             [&](const pb::CardAddress& owner, pb::Event&& outcome) {
               if (!is_node(owner) && outcome.has_skip() && outcome.skip().cause() != pb::Skip::NO_KERNEL) {
-                if (!risky) given_out_.insert(owner.uuid());
+                if (!risky && outcome.skip().cause() != pb::Skip::OWN_FAILURE)
+                  given_out_.insert(owner.uuid());
                 outcome.mutable_skip()->set_unproven(risky);
               }
               sender_.add(owner, std::move(outcome));

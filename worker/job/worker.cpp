@@ -5,6 +5,7 @@
 #include "catalog/planned.h"
 #include "common/environment.h"
 #include "common/input.h"
+#include "common/interrupt.h"
 #include "worker/job/rounds.h"
 #include "worker/job/stages.h"
 #include "worker/simulator/simulated_node.h"
@@ -18,7 +19,9 @@ void take_part(const JobClient& client, const std::shared_future<pb::Node>& inve
   UpdateSender sender(client);
   std::optional<Fleet> fleet;
   Stages stages(client, sender, fleet);
+  std::vector<std::string> hosts;
   const auto announce = [&](pb::Node node) {
+    hosts.push_back(node.host());
     stages.note_cards(node);
     // Cards that no test is for get no verdict, and need no driver.
     if (!tests_cards(plan.tests())) {
@@ -45,6 +48,10 @@ void take_part(const JobClient& client, const std::shared_future<pb::Node>& inve
     stages.measure(*assigned, attempt);
   }
   if (has_rounds(plan.tests())) play_rounds(client, sender, stages, mpi, fleet);
+  // The job may go on without this rank, whose partners would take its silence for a dead link.
+  if (interrupt_signal() != 0 && client.rank() != 0 && has_kind(plan.tests(), TestKind::exchange)) {
+    for (const std::string& host : hosts) sender.add(left_unfinished(host, "the run was interrupted"));
+  }
 }
 
 }  // namespace

@@ -65,6 +65,21 @@ TEST(NetworkRules, ALinkIsDownOnlyIfItsPartnersWorkWithOthers) {
   });
 }
 
+TEST(NetworkRules, OurOwnFailureExcusesOnlyTheExchangesThatTheWorkerMissed) {
+  const auto silent = [](pb::Report report) {
+    report.mutable_nodes(0)->mutable_network()->clear_exchanges();
+    return report;
+  };
+  const pb::Report down = after_meeting(first_node_has(broke_off), 4, {1, 3});
+  pb::Report failed = down;
+  failed.mutable_nodes(0)->set_own_failure("map::at");
+  expect_findings({
+      {silent(down), "slow_network:fail network 100.0% at n0"},
+      {silent(failed), "incomplete:untested at n0; incomplete:untested network at n0", "map::at"},
+      {failed, "slow_network:fail network 100.0% at n0; incomplete:untested at n0"},
+  });
+}
+
 TEST(NetworkRules, ANodeThatReachedNoOtherMachineIsUntested) {
   pb::Report one_machine = surveyed({}, 2);
   for (pb::Node& node : *one_machine.mutable_nodes())

@@ -41,6 +41,22 @@ TEST(Readings, ASecondReadingClearsOrConfirmsASuspect) {
   });
 }
 
+TEST(Readings, ASuspectWhoseSecondReadingWeLostIsUntested) {
+  const std::string lost = "skipped { test: 'dram_read' cause: OWN_FAILURE attempt: 2 }";
+  const std::string other_lost = "skipped { test: 'fp64' cause: OWN_FAILURE }";
+  expect_findings({
+      {alone(dram(2000)), "slow_memory:fail dram_read 35.8% at n0/0"},
+      {alone(with(h100({dram(2000)}), lost)),
+       "incomplete:untested dram_read at n0/0; slow_memory:untested dram_read 35.8% at n0/0"},
+      {report_of({with(node_of({h100({dram(2000)})}), "own_failure: 'map::at'")}),
+       "incomplete:untested at n0; slow_memory:untested dram_read 35.8% at n0/0"},
+      {alone(with(h100({dram(2000), again(dram(2000))}), other_lost)),
+       "slow_memory:fail dram_read 35.8% at n0/0; incomplete:untested fp64 at n0/0"},
+      {alone(with(h100({with(dram(), "verified: false")}), other_lost)),
+       "wrong_result:fail dram_read at n0/0; incomplete:untested fp64 at n0/0"},
+  });
+}
+
 TEST(RepeatsOf, NamesTheTestsThatASecondReadingCouldClear) {
   const auto soak = [](double seconds) {
     return with(on_sms("sustained", 1000, 4096), fmt::format("windows {{ seconds: {} }}", seconds));
@@ -56,6 +72,7 @@ TEST(RepeatsOf, NamesTheTestsThatASecondReadingCouldClear) {
       {h100({soak(29.5)}), {}},
       {with(h100({dram(2000)}), "skipped { test: 'fp64' cause: HUNG }"), {}},
       {with(h100({dram(2000)}), "skipped { test: 'p2p' cause: NO_PARTNER }"), {"dram_read"}},
+      {with(h100({dram(2000)}), "skipped { test: 'fp64' cause: OWN_FAILURE }"), {"dram_read"}},
   };
   for (const auto& [gpu, tests] : cases) {
     const coordinator::Repeats expected =
