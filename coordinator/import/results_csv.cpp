@@ -23,6 +23,7 @@ struct Samples {
   std::size_t zeros = 0;
   std::size_t gaps = 0;
   bool wrong = false;
+  std::string group;
 };
 
 using SamplesByTest = std::map<std::string, Samples>;
@@ -40,6 +41,11 @@ std::string name_cell(const Sheet::Line& line, const std::string& column) {
   return text.starts_with('\'') ? text.substr(1) : text;
 }
 
+std::string group_of(const Sheet::Line& line) {
+  if (line.text("group").empty()) line.refuse("group is empty, though the scope is group");
+  return name_cell(line, "group");
+}
+
 std::optional<unsigned> as_index(std::string text) {
   // A column with a gap in it comes out of some tools as 0.0, 1.0 and so on.
   if (text.ends_with(".0")) text.resize(text.size() - 2);
@@ -55,16 +61,20 @@ class CsvReader {
     const std::optional<double> value = line.number("value");
     const std::string test = lowercase(name_cell(line, "test"));
     const TestInfo* known = find_test(test);
+    const std::string scope = lowercase(line.text("scope"));
     const bool of_node =
         line.text("gpu").empty() && !test.empty() &&
-        (lowercase(line.text("scope")) == "node" ||
+        (scope == "node" || scope == "group" ||
          (known != nullptr && known->scope != Scope::card && known->kind != TestKind::exchange));
     for (const char* column : {"host", "gpu", "model", "test"}) {
       if (line.text(column).empty() && ((value && !of_node) || column == std::string_view("host")))
         line.refuse(fmt::format("{} is empty", column));
     }
     pb::Node& node = node_of(line);
-    if (of_node) return add_sample(line, test, node_tests_[&node]);
+    if (of_node) {
+      if (scope == "group") node_tests_[&node][test].group = group_of(line);
+      return add_sample(line, test, node_tests_[&node]);
+    }
     if (line.text("gpu").empty()) return;
     CardRows& card = card_of(line, node);
     // The last two are the node's, and leave the card's own verdict as it is.
@@ -216,6 +226,7 @@ class CsvReader {
     }
     pb::Result& result = *owner.add_results();
     result.set_test(test);
+    result.set_group(samples.group);
     if (units_.contains(test)) result.set_unit(units_.at(test).name);
     if (samples.wrong) result.set_verified(false);
     result.set_samples(static_cast<unsigned>(samples.values.size()));
@@ -245,7 +256,7 @@ pb::Report import_csv(const std::string& text, const std::string& source) {
   const Sheet sheet(text, source,
                     {.required = {"host", "gpu", "model", "test", "value"},
                      .optional = {"unit", "clock_mhz", "power_w", "temp_c", "verified", "simulated",
-                                  "verdict", "findings", "scope"},
+                                  "verdict", "findings", "scope", "group"},
                      .numeric = {"value", "clock_mhz", "power_w", "temp_c"}});
   CsvReader reader;
   sheet.for_each_line([&](const Sheet::Line& line) { reader.read(line); });

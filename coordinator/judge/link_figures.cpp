@@ -28,15 +28,22 @@ pb::LinkFigures link_figures(const pb::Network& network) {
   return figures;
 }
 
+pb::LinkFigures link_figures(const pb::Result& of_node) {
+  pb::LinkFigures figures;
+  if (of_node.excluded().empty() && of_node.has_value()) figures.set_speed(speed_of(of_node));
+  return figures;
+}
+
 bool reaches(const pb::LinkFigures& figures, const pb::LinkFigures& target) {
   return figures.gb_per_s() >= target.gb_per_s() && figures.links_up() >= target.links_up() &&
-         figures.line_gb_per_s() >= target.line_gb_per_s();
+         figures.line_gb_per_s() >= target.line_gb_per_s() && figures.speed() >= target.speed();
 }
 
 void raise_to(pb::LinkFigures& figures, const pb::LinkFigures& other) {
   figures.set_gb_per_s(std::max(figures.gb_per_s(), other.gb_per_s()));
   figures.set_links_up(std::max(figures.links_up(), other.links_up()));
   figures.set_line_gb_per_s(std::max(figures.line_gb_per_s(), other.line_gb_per_s()));
+  if (other.has_speed()) figures.set_speed(std::max(figures.speed(), other.speed()));
 }
 
 }  // namespace fleetpeak::coordinator

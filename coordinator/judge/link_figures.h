@@ -9,6 +9,8 @@ namespace fleetpeak::coordinator {
 pb::LinkFigures link_figures(const pb::Gpu& gpu);
 /// By `network`, once it has been judged.
 pb::LinkFigures link_figures(const pb::Network& network);
+/// By a test of the node's own, once it has been judged.
+pb::LinkFigures link_figures(const pb::Result& of_node);
 
 bool reaches(const pb::LinkFigures& figures, const pb::LinkFigures& target);
 /// Takes the higher of each figure.

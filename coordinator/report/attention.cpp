@@ -79,8 +79,10 @@ std::string open_since_text(const pb::Finding& failure, bool of_card) {
       : failure.has_expected_gpus() ? "the node has " + counted(failure.expected_gpus(), "GPU")
       : tests.empty()               ? "it passes"
                                     : "it passes " + listed(tests);
+  const std::string back = fmt::format(" with its {} back at what was expected then",
+                                       failure.must_reach().has_speed() ? "figure" : "links");
   return fmt::format("It has stood since {}, and does until {}{}.", failure.since(), until,
-                     failure.has_must_reach() ? " with its links back at what was expected then" : "");
+                     failure.has_must_reach() ? back : "");
 }
 
 // Findings that read the same are one entry. The worst come first.

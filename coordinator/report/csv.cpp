@@ -40,9 +40,8 @@ pb::Gpu own_rows_of(const pb::Node& node) {
   return own;
 }
 
-/// `scope_cell` ends each row.
 void write_card(std::ostream& out, const pb::Run& run, const pb::Node& node, const pb::Gpu& gpu,
-                const char* scope_cell) {
+                bool scoped) {
   // MIG slices share their card's index.
   const bool numbered = gpu.has_index() && run.imported_from().empty() &&
                         std::ranges::count(node.gpus(), gpu.index(), &pb::Gpu::index) == 1;
@@ -50,8 +49,12 @@ void write_card(std::ostream& out, const pb::Run& run, const pb::Node& node, con
       fmt::format("{},{},{}", csv_text(node.host()),
                   numbered ? std::to_string(gpu.index()) : csv_text(gpu.uuid()), csv_text(gpu.model()));
   const std::string verdict = fmt::format(
-      "{},{},{},{}{}{}", csv_text(gpu.uuid()), name_of(gpu.uuid().empty() ? node.verdict() : gpu.verdict()),
-      codes_cell(node, gpu), run.simulated(), network_cells(run, node.network()), scope_cell);
+      "{},{},{},{}{}", csv_text(gpu.uuid()), name_of(gpu.uuid().empty() ? node.verdict() : gpu.verdict()),
+      codes_cell(node, gpu), run.simulated(), network_cells(run, node.network()));
+  const auto ending = [&](const std::string& group = "") {
+    const char* scope = !gpu.uuid().empty() ? "card" : group.empty() ? "node" : "group";
+    return scoped ? fmt::format("{},{},{}", verdict, scope, csv_text(group)) : verdict;
+  };
   std::string rows;
   for (const pb::Result& result : gpu.results()) {
     const pb::Telemetry& telemetry = result.telemetry();
@@ -67,14 +70,14 @@ void write_card(std::ostream& out, const pb::Run& run, const pb::Node& node, con
                         number_cell(telemetry.has_temp_c(), telemetry.temp_c()),
                         number_cell(result.has_peak(), result.peak()),
                         number_cell(result.has_ops_per_clock_per_sm(), result.ops_per_clock_per_sm()),
-                        checked ? fmt::format("{}", result.verified()) : "", verdict);
+                        checked ? fmt::format("{}", result.verified()) : "", ending(result.group()));
   }
   for (const pb::Skip& skip : gpu.skipped()) {
     const bool expected =
         !does_not_apply(skip) || (skip.cause() == pb::Skip::NO_KERNEL && gpu.verdict() == pb::UNTESTED);
-    if (expected) rows += fmt::format("{},{},,,,,,,,,{}\n", card, csv_text(skip.test()), verdict);
+    if (expected) rows += fmt::format("{},{},,,,,,,,,{}\n", card, csv_text(skip.test()), ending());
   }
-  out << (rows.empty() ? fmt::format("{},,,,,,,,,,{}\n", card, verdict) : rows);
+  out << (rows.empty() ? fmt::format("{},,,,,,,,,,{}\n", card, ending()) : rows);
 }
 
 }  // namespace
@@ -95,11 +98,11 @@ void write_csv(std::ostream& out, const pb::Report& report) {
          "verdict,findings,simulated"
       << (has_kind(report.run().tests(), TestKind::exchange) ? ",send_gb_per_s,receive_gb_per_s,latency_us"
                                                              : "")
-      << (scoped ? ",scope\n" : "\n");
+      << (scoped ? ",scope,group\n" : "\n");
   for (const pb::Node& node : report.nodes()) {
-    for (const pb::Gpu& gpu : node.gpus()) write_card(out, report.run(), node, gpu, scoped ? ",card" : "");
+    for (const pb::Gpu& gpu : node.gpus()) write_card(out, report.run(), node, gpu, scoped);
     if (node.gpus().empty() || has_own_outcomes(node))
-      write_card(out, report.run(), node, own_rows_of(node), scoped ? ",node" : "");
+      write_card(out, report.run(), node, own_rows_of(node), scoped);
   }
 }
 

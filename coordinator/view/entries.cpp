@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "coordinator/judge/gpu_links.h"
 #include "coordinator/judge/judge.h"
@@ -110,9 +111,17 @@ void carry_own_results(const pb::Node& before, const pb::Node& judged, pb::Node&
   }
 }
 
+const pb::Result* own_result(const pb::Node& node, const std::string& test) {
+  const auto found = std::ranges::find(node.results(), test, &pb::Result::test);
+  return found == node.results().end() ? nullptr : &*found;
+}
+
 // Each card answers for its own links, so for the node's the best will do.
 pb::LinkFigures links_behind(const pb::Finding& failure, const pb::Node& judged) {
   if (is_of_network(failure)) return link_figures(judged.network());
+  if (failure.tests_size() == 1) {
+    if (const pb::Result* result = own_result(judged, failure.tests(0))) return link_figures(*result);
+  }
   pb::LinkFigures best;
   for (const pb::Gpu& gpu : judged.gpus()) raise_to(best, link_figures(gpu));
   return best;
@@ -123,18 +132,16 @@ bool outlasts_card_tests(const pb::Finding& finding) {
   return !is_failure(finding) && is_of_network(finding) && !finding.run().empty();
 }
 
-// Only a pass that could have shown the fault again: among like nodes, or with every card in reach.
+// Only a pass that could have shown the fault again: for links, among like nodes or with every card in reach.
 Tests passed_node_tests(const pb::Run& run, const pb::Node& judged) {
   const bool all_copied =
       judged.gpus_size() >= std::max(2, judged.pci_bus_ids_size()) &&
       std::ranges::all_of(judged.gpus(), [](const pb::Gpu& gpu) { return copies_of(gpu) != nullptr; });
   Tests passed;
   for (const pb::Test& test : run.tests()) {
-    const bool compared = std::ranges::any_of(judged.results(), [&](const pb::Result& result) {
-      return result.test() == test.name() && result.has_peer_median();
-    });
     if (judged.verdict() <= pb::WARN &&
-        (compared || (is_kind(test.name(), TestKind::gpu_link) && all_copied) ||
+        (own_result(judged, test.name()) != nullptr ||
+         (is_kind(test.name(), TestKind::gpu_link) && all_copied) ||
          (is_kind(test.name(), TestKind::exchange) && judged.network().has_peer_gb_per_s())))
       *passed.Add() = test;
   }
@@ -162,9 +169,30 @@ pb::Node without_card_news(const std::optional<pb::Node>& before, const pb::Run&
   return node;
 }
 
-template <typename Owner>
-std::vector<std::string> take_failures(Owner& owner) {
+pb::Finding not_passed_since() {
+  return make_finding(pb::INCOMPLETE, pb::UNTESTED,
+                      "An operator has cleared its failures, and it has not passed since.", "Test it again.");
+}
+
+// The doubt names the test, so that no other lifts it.
+std::vector<std::string> take_failures_of_own_tests(pb::Node& node) {
   std::vector<std::string> codes;
+  std::set<std::string> in_doubt;
+  erase_where(*node.mutable_findings(), [&](const pb::Finding& finding) {
+    if (!is_failure(finding) || !is_of_own_test(finding, node)) return false;
+    codes.push_back(name_of(finding.code()));
+    const pb::Result* latest = own_result(node, finding.tests(0));
+    if (latest == nullptr || !latest->excluded().empty() ||
+        !reaches(link_figures(*latest), finding.must_reach()))
+      in_doubt.insert(finding.tests(0));
+    return true;
+  });
+  for (const std::string& test : in_doubt) (*node.add_findings() = not_passed_since()).add_tests(test);
+  return codes;
+}
+
+template <typename Owner>
+std::vector<std::string> take_failures(Owner& owner, std::vector<std::string> codes = {}) {
   bool of_latest_run = false;
   bool of_network_alone = true;
   erase_where(*owner.mutable_findings(), [&](const pb::Finding& finding) {
@@ -175,9 +203,7 @@ std::vector<std::string> take_failures(Owner& owner) {
     return true;
   });
   if (of_latest_run) {
-    pb::Finding& untested = *owner.add_findings() =
-        make_finding(pb::INCOMPLETE, pb::UNTESTED,
-                     "An operator has cleared its failures, and it has not passed since.", "Test it again.");
+    pb::Finding& untested = *owner.add_findings() = not_passed_since();
     if (of_network_alone) untested.add_tests(test_of_kind(TestKind::exchange));
   }
   return codes;
@@ -299,7 +325,9 @@ bool has_left(const pb::Gpu& card, const pb::Node& judged) {
 }
 
 std::vector<std::string> clear_failures(pb::Gpu& card) { return take_failures(card); }
-std::vector<std::string> clear_failures(pb::Node& node) { return take_failures(node); }
+std::vector<std::string> clear_failures(pb::Node& node) {
+  return take_failures(node, take_failures_of_own_tests(node));
+}
 
 void age_entry(pb::Node& node, double now, double stale_hours) {
   age_owner(node, now, stale_hours);

@@ -113,36 +113,59 @@ TEST_F(Scopes, ASlowNodeShowsInEveryOutputAndIsFoundAgainFromThem) {
 
 TEST_F(Scopes, ATestWithNoRunnerOrNoPeersSaysSo) {
   run_job(nodes("gpu[1-2]", 1), {"bus", "absent"});
-  EXPECT_THAT(findings(stored()), ElementsAre("gpu1:incomplete", "gpu2:incomplete"));
+  EXPECT_THAT(findings(stored()),
+              ElementsAre("gpu1:incomplete", "gpu1:unrated", "gpu2:incomplete", "gpu2:unrated"));
   EXPECT_THAT(stored()["nodes"][0]["findings"][0]["message"], HasSubstr("absent has no runner"));
-  EXPECT_THAT(run("fleetpeak report").out,
-              HasSubstr("bus on gpu[1-2]: its figure was compared with nothing"));
+  EXPECT_THAT(run("fleetpeak report").out, HasSubstr("bus on gpu[1-2]: its figure was held to no norm"));
 }
 
-TEST_F(Scopes, ANodesFailureStaysInTheFleetViewUntilItsTestPassesAmongLikeNodes) {
+TEST_F(Scopes, ANodesFailureStaysInTheFleetViewUntilItReachesWhatItFellShortOf) {
   start_coordinator();
   run_job(four + slow_bus, {"fp32", "bus"}, true);
   for (const std::vector<std::string>& others :
-       std::vector<std::vector<std::string>>{{"fp32"}, {"ring"}, {"network"}}) {
+       std::vector<std::vector<std::string>>{{"fp32"}, {"fp32", "ring"}, {"network"}}) {
     run_job(four, others, true);
     EXPECT_THAT(findings(view()), ElementsAre("gpu3:slow")) << others[0];
   }
   EXPECT_EQ(view()["nodes"][2]["results"].size(), 2);
-  run_job(nodes("gpu[3-4]", 2), {"bus"}, true);
-  EXPECT_THAT(findings(view()), ElementsAre("gpu3:slow"));
+  run_job(four + fault("gpu[1-4]", "slow", "tests = 'bus'\nloss = 0.3"), {"bus"}, true);
+  EXPECT_THAT(findings(view()), ElementsAre("gpu3:slow")) << "it is no faster, though all are now as slow";
+  EXPECT_THAT(ask("report").out, ::testing::ContainsRegex("its[ \n]+figure[ \n]+back[ \n]+at"));
   run_job(four, {"bus"}, true);
   EXPECT_THAT(findings(view()), IsEmpty());
   EXPECT_TRUE(view()["nodes"][2]["network"].contains("send_gb_per_s"));
 }
 
-TEST_F(Scopes, AWrongAnswerOfAGroupComesThroughTheSpoolAndNeedsAnOperator) {
+TEST_F(Scopes, AWrongAnswerComesThroughTheSpoolAndNeedsAnOperator) {
   start_coordinator();
   stop_coordinator();
-  run_job(four + fault("gpu1", "wrong_result", "tests = 'ring'"), {"fp32", "ring"}, true);
+  run_job(four + fault("gpu1", "wrong_result", "tests = 'bus'"), {"fp32", "bus"}, true);
   start_coordinator();
-  run_job(four, {"fp32", "ring"}, true);
-  EXPECT_THAT(findings(view()), ElementsAre("gpu1:wrong_result", "gpu2:wrong_result", "gpu3:wrong_result",
-                                            "gpu4:wrong_result"));
+  run_job(four, {"fp32", "bus"}, true);
+  EXPECT_THAT(findings(view()), ElementsAre("gpu1:wrong_result"));
+  ask("clear gpu1");
+  EXPECT_THAT(findings(view()), IsEmpty());
+}
+
+TEST_F(Scopes, AClearedNodeIsInDoubtUntilTheTestThatItFailedHasPassed) {
+  start_coordinator();
+  run_job(four + slow_bus, {"fp32", "bus"}, true);
+  ask("clear gpu3");
+  run_job(four, {"fp32", "network"}, true);
+  EXPECT_THAT(findings(view()), ElementsAre("gpu3:incomplete"));
+  run_job(four, {"bus"}, true);
+  EXPECT_THAT(findings(view()), IsEmpty());
+}
+
+TEST_F(Scopes, AWrongAnswerOfAGroupFailsTheRunAndDrainsNoMember) {
+  run_job(four + fault("gpu1", "wrong_result", "tests = 'ring'"), {"fp32", "ring"});
+  for (const std::string format : {"json", "csv"})
+    EXPECT_THAT(
+        findings(run("fleetpeak report --format " + format + " | fleetpeak judge - --format json").json()),
+        ElementsAre("run:wrong_result", "gpu1:incomplete", "gpu2:incomplete", "gpu3:incomplete",
+                    "gpu4:incomplete"));
+  EXPECT_THAT(run("fleetpeak report --format csv | sed s/,job$/,/ | fleetpeak judge -").err,
+              HasSubstr("group is empty"));
 }
 
 }  // namespace

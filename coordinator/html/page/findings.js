@@ -12,7 +12,7 @@ const graver_first = (a, b) => worse_first(a.severity, b.severity) || (b.loss ??
 function open_since_text({since, code, expected_gpus, must_pass, must_reach}) {
   const tests = must_pass.map(({name, seconds}) => (seconds < 0.01 ? name : `${name} (for ${time_span(seconds)})`));
   let until = `it passes ${listed(tests, 4)}`.trim();
-  if (must_reach) until += ' with its links back at what was expected then';
+  if (must_reach) until += ` with its ${must_reach.speed ? 'figure' : 'links'} back at what was expected then`;
   if (expected_gpus) until = `the node has ${counted(expected_gpus, 'GPU')}`;
   if (['wrong_result', 'memory_error'].includes(code)) until = `the card is replaced or 'fleetpeak clear' clears it`;
   return `It has stood since ${since}, and does until ${until}.`;

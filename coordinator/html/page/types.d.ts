@@ -58,7 +58,7 @@ interface Finding {
   run: string;
   since: string;
   must_pass: Test[];
-  must_reach?: object;
+  must_reach?: {speed?: number};
 }
 
 type Telemetry = Partial<

@@ -17,7 +17,7 @@ TEST(NodeResultRules, EveryPlannedTestOfANodeOrAGroupMustGiveAnOutcome) {
   const std::string no_partner = "skipped { test: 'made_up' cause: NO_PARTNER }";
   const std::string incomplete = "incomplete:untested made_up at n0";
   expect_findings({
-      {made_up_run({node_giving(100)}), ""},
+      {made_up_run(std::vector(3, node_giving(100))), ""},
       {made_up_run({node_of({})}), incomplete},
       {made_up_run({node_of({h100()})}, "GROUP"), incomplete},
       {made_up_run({with(node_of({h100()}), "skipped { test: 'made_up' cause: NOT_REACHED }")}), incomplete},
@@ -35,14 +35,14 @@ TEST(NodeResultRules, AResultMustBeCheckedAndRightButNeedHaveNoFigure) {
   const pb::Node sound = node_giving(100);
   const std::string invalid = "invalid_measurement:untested made_up at n0";
   expect_findings({
-      {made_up_run({node_giving(1, "verified: false mismatch: 'word 12'"), sound, sound}),
+      {made_up_run({node_giving(1, "verified: false mismatch: 'word 12'"), sound, sound, sound}),
        "wrong_result:fail made_up at n0", "word 12"},
       {made_up_run({node_giving(100, "verified: false group: 'rack'")}, "GROUP"),
        "wrong_result:fail made_up at n0"},
       {made_up_run({unchecked}), invalid, "not checked"},
-      {made_up_run({node_giving(0), sound, sound}), invalid},
+      {made_up_run({node_giving(0), sound, sound, sound}), invalid},
       {made_up_run({node_giving(100, "value: inf")}), invalid},
-      {made_up_run({no_figure, sound, sound}), ""},
+      {made_up_run({no_figure, sound, sound, sound}), ""},
   });
 }
 
@@ -59,8 +59,8 @@ TEST(NodeResultRules, ANodeIsHeldToItsLikes) {
       {beside(7, node_giving(89.9)), "slow:fail made_up 10.1% at n0"},
       {beside(2, node_giving(93.9)), ""},
       {beside(2, node_giving(93.6)), "slow:warn made_up 6.4% at n0"},
-      {beside(7, with(node_giving(80), "product: 'HGX H100'")), ""},
-      {beside(7, with(node_giving(80), "gpu_model: 'NVIDIA H200'")), ""},
+      {beside(7, with(node_giving(80), "product: 'HGX H100'")), "unrated:warn made_up at n0"},
+      {beside(7, with(node_giving(80), "gpu_model: 'NVIDIA H200'")), "unrated:warn made_up at n0"},
       {beside(7, node_giving(80, "unit: 'us'"), "unit: 'us'"), ""},
       {beside(7, node_giving(125, "unit: 'us'"), "unit: 'us'"), "slow:fail made_up 20.0% at n0"},
   });
@@ -71,7 +71,38 @@ TEST(NodeResultRules, NeitherASlowMajorityNorAnImpossibleFigureBecomesTheNorm) {
   expect_findings({
       {made_up_run({slow, slow, slow, sound, sound}), "slow:warn made_up 90.0% at n0 n1 n2",
        "the fastest like nodes"},
-      {made_up_run({node_giving(100000), sound, sound}), "invalid_measurement:untested made_up at n0"},
+      {made_up_run({node_giving(100000), sound, sound, sound, sound}),
+       "invalid_measurement:untested made_up at n0"},
+      {made_up_run({node_giving(101), slow, slow, slow}),
+       "invalid_measurement:untested made_up at n0; slow:warn made_up 90.1% at n1 n2 n3"},
+  });
+}
+
+TEST(NodeResultRules, AFigureWithNoNormSaysSoAndWarnsIfThatIsAllThereIs) {
+  pb::Node with_card = node_of({h100()});
+  *with_card.add_results() = reading("made_up", 100);
+  expect_findings({
+      {made_up_run({node_giving(100), node_giving(66)}), "unrated:warn made_up at n0 n1", "three like nodes"},
+      {made_up_run({node_giving(100), node_giving(64)}),
+       "unrated:warn made_up at n0; slow:warn made_up 36.0% at n1; unrated:warn made_up at n1"},
+      {made_up_run({with_card}), "unrated:note made_up at n0"},
+  });
+}
+
+TEST(NodeResultRules, AGroupCountsOnceAndItsFailureIsTheRuns) {
+  const auto in = [](const std::string& group, double value = 100, const std::string& fields = "") {
+    return node_giving(value, fmt::format("group: '{}' {}", group, fields));
+  };
+  expect_findings({
+      {made_up_run(std::vector(4, in("a")), "GROUP"), "unrated:warn made_up at n0 n1 n2 n3",
+       "three like groups"},
+      {made_up_run({in("a"), in("a"), in("b"), in("b"), in("c"), in("c")}, "GROUP"), ""},
+      {made_up_run({in("a"), in("a", 50), in("b"), in("b"), in("c"), in("c")}, "GROUP"),
+       "slow:fail made_up 50.0% at run; incomplete:untested made_up at n0 n1", "Among n[0-1]"},
+      {made_up_run({in("a", 92), in("a", 92), in("b"), in("b"), in("c"), in("c")}, "GROUP"),
+       "slow:warn made_up 8.0% at run n0 n1", "2 like groups"},
+      {made_up_run({in("a"), in("a", 100, "verified: false")}, "GROUP"),
+       "wrong_result:fail made_up at run; incomplete:untested made_up at n0 n1"},
   });
 }
 
