@@ -26,8 +26,19 @@ constexpr std::size_t most_arriving = 256;
 // One more waits. Each holds a thread, and perhaps an answer.
 constexpr std::size_t most_open = most_arriving + 128;
 
+/// Each version of the library asks for some of these, so none can say `override`.
+struct PortableStream : httplib::Stream {
+  // NOLINTBEGIN(modernize-use-override)
+  bool is_writable() const { return true; }
+  bool wait_readable() const { return true; }
+  bool wait_writable() const { return true; }
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const {}
+  time_t duration() const { return 0; }
+  // NOLINTEND(modernize-use-override)
+};
+
 /// Gives the library the request from memory, and sends what it writes.
-class HttpConnection final : public httplib::Stream {
+class HttpConnection final : public PortableStream {
  public:
   HttpConnection(int socket, SSL_CTX* tls) : socket_(socket), bio_(BIO_new_socket(socket, BIO_NOCLOSE)) {
     fcntl(socket, F_SETFL, O_NONBLOCK);
@@ -69,14 +80,6 @@ class HttpConnection final : public httplib::Stream {
   socket_t socket() const override { return INVALID_SOCKET; }
   bool is_readable() const override { return true; }
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  // Each version of the library asks for some of these.
-  // NOLINTBEGIN(modernize-use-override)
-  bool is_writable() const { return true; }
-  bool wait_readable() const { return true; }
-  bool wait_writable() const { return true; }
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const {}
-  time_t duration() const { return 0; }
-  // NOLINTEND(modernize-use-override)
 
  private:
   template <typename Transfer>
