@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "coordinator/words.h"
 
@@ -18,9 +19,10 @@ struct Member {
 };
 
 struct Members {
-  PeerGroup* group = nullptr;
+  Peers::Place* place = nullptr;
   const Limits* limits = nullptr;
-  std::vector<Member> list;
+  /// A vector would leave its outgrown copies behind, just when a large job needs most memory.
+  std::deque<Member> list;
 };
 
 // The table's name, so that one model under two drivers' spellings is one group.
@@ -117,8 +119,10 @@ Peers::Peers(const std::vector<Card>& cards) : cards_(cards) {
       const auto [kernel, is_new] = kernels_.try_emplace(key);
       if (is_new) finished_tests_[model_of(card)].insert(result.test());
       count_answer(result, kernel->second);
-      places_.push_back({.kernel = &kernel->second});
-      if (!result.excluded().empty()) continue;
+      if (!result.excluded().empty()) {
+        places_.push_back(&(places_by_key_[key] = {.kernel = &kernel->second}));
+        continue;
+      }
 
       const TestStandard& test = card.test(result);
       key.append("\n")
@@ -128,8 +132,9 @@ Peers::Peers(const std::vector<Card>& cards) : cards_(cards) {
                   : test.is(TestKind::memory)  ? for_memory
                                                : for_compute);
       Members& members = members_by_key[key];
-      if (members.group == nullptr) members = {&groups_[key], &test.limits};
-      places_.back().group = members.group;
+      if (members.place == nullptr)
+        members = {&(places_by_key_[key] = {.kernel = &kernel->second}), &test.limits};
+      places_.push_back(members.place);
       const bool bounded =
           result.has_peak() || result.telemetry().has_pcie_width() || !result.copies().empty();
       members.list.push_back({speed_of(result), rate_of(card, result).value_or(0),
@@ -138,8 +143,8 @@ Peers::Peers(const std::vector<Card>& cards) : cards_(cards) {
   }
   for (auto& [name, members] : members_by_key) {
     exclude_implausible(members);
-    *members.group = {norm_of(members, &Member::speed), norm_of(members, &Member::rate),
-                      norm_of(members, &Member::clock_mhz)};
+    members.place->group = {norm_of(members, &Member::speed), norm_of(members, &Member::rate),
+                            norm_of(members, &Member::clock_mhz)};
   }
 }
 
@@ -147,11 +152,11 @@ const Peers::Place& Peers::place(const Card& card, const pb::Result& result) con
   const auto& results = card.gpu.results();
   const auto position =
       std::find(results.pointer_begin(), results.pointer_end(), &result) - results.pointer_begin();
-  return places_[first_places_.at(&card - cards_.data()) + position];
+  return *places_[first_places_.at(&card - cards_.data()) + position];
 }
 
 const PeerGroup& Peers::group(const Card& card, const pb::Result& result) const {
-  return *place(card, result).group;
+  return place(card, result).group;
 }
 
 const KernelRecord& Peers::kernel(const Card& card, const pb::Result& result) const {

@@ -41,6 +41,12 @@ struct Settings {
 
 class Peers {
  public:
+  /// What like results share.
+  struct Place {
+    PeerGroup group;
+    const KernelRecord* kernel = nullptr;
+  };
+
   /// Also excludes readings that are implausibly far ahead. The cards outlive it, and it answers only for
   /// them.
   explicit Peers(const std::vector<Card>& cards);
@@ -56,18 +62,13 @@ class Peers {
   std::optional<unsigned> usual_link_width(const Card& card) const;
 
  private:
-  struct Place {
-    const PeerGroup* group = nullptr;
-    const KernelRecord* kernel = nullptr;
-  };
-
   const Place& place(const Card& card, const pb::Result& result) const;
 
   const std::vector<Card>& cards_;
   /// Of each result, card after card, and where each card's begin: the rules ask too often to look up names.
-  std::vector<Place> places_;
+  std::vector<const Place*> places_;
   std::vector<std::size_t> first_places_;
-  std::unordered_map<std::string, PeerGroup> groups_;
+  std::unordered_map<std::string, Place> places_by_key_;
   std::unordered_map<std::string, KernelRecord> kernels_;
   std::unordered_map<std::string, Settings> settings_;
   std::unordered_map<std::string, std::unordered_set<std::string>> finished_tests_;
