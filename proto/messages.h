@@ -40,9 +40,15 @@ inline pb::Node left_unfinished(const std::string& host, const std::string& caus
 
 inline bool is_node(const pb::CardAddress& address) { return address.uuid().empty(); }
 
+/// Of a card or a node: its first result of this test, or null.
+const pb::Result* find_result(const auto& owner, const std::string& test) {
+  const auto found = std::ranges::find(owner.results(), test, &pb::Result::test);
+  return found == owner.results().end() ? nullptr : &*found;
+}
+
 /// Of a card or a node: it has a result or a skip of this test.
 bool has_outcome(const auto& owner, const std::string& test) {
-  return std::ranges::count(owner.results(), test, &pb::Result::test) > 0 ||
+  return find_result(owner, test) != nullptr ||
          std::ranges::count(owner.skipped(), test, &pb::Skip::test) > 0;
 }
 

@@ -16,10 +16,6 @@ const pb::Skip* find_skip(const pb::Gpu& gpu, pb::Skip::Cause cause) {
   return found == gpu.skipped().end() ? nullptr : &*found;
 }
 
-bool has_result(const pb::Gpu& gpu, const std::string& test) {
-  return std::ranges::find(gpu.results(), test, &pb::Result::test) != gpu.results().end();
-}
-
 std::optional<std::string> sign_of_sharing(const Card& card) {
   const pb::Gpu& gpu = card.gpu;
   if (!gpu.process_ids().empty()) {
@@ -112,7 +108,7 @@ void check_coverage(const Card& card, const Peers& /*peers*/) {
   for (const pb::Skip& skip : card.gpu.skipped()) {
     // A suspect that we failed to measure again has not been tested to the end.
     if (!was_expected(card, skip) ||
-        (has_result(card.gpu, skip.test()) && skip.cause() != pb::Skip::OWN_FAILURE))
+        (find_result(card.gpu, skip.test()) != nullptr && skip.cause() != pb::Skip::OWN_FAILURE))
       continue;
     if (first == nullptr) first = &skip;
     tests.push_back(skip.test());

@@ -50,15 +50,15 @@ CardPast past_of(const pb::Gpu& gpu, std::vector<Visit> visits, const Standards&
     const Visit* best_visit = nullptr;
     const pb::Result* best = nullptr;
     for (const Visit& visit : visits) {
-      const auto earlier = std::ranges::find(visit.gpu.results(), result.test(), &pb::Result::test);
-      if (earlier == visit.gpu.results().end() || !earlier->excluded().empty() ||
-          earlier->kernel() != result.kernel() || earlier->kernel_version() != result.kernel_version() ||
+      const pb::Result* earlier = find_result(visit.gpu, result.test());
+      if (earlier == nullptr || !earlier->excluded().empty() || earlier->kernel() != result.kernel() ||
+          earlier->kernel_version() != result.kernel_version() ||
           (!earlier->has_peak() && earlier->value() > plausible) ||
           (best != nullptr && earlier->value() <= best->value())) {
         continue;
       }
       best_visit = &visit;
-      best = &*earlier;
+      best = earlier;
     }
     if (best == nullptr) continue;
     std::vector<pb::Sighting>& seen = past.sightings;

@@ -53,9 +53,9 @@ double expected_clock_mhz(const Card& card, const pb::Result& soak, const std::s
   if (!is_flag(code)) return first_mhz * (1 - limits.settling);
   if (!unflagged_mhz.empty()) return median(std::move(unflagged_mhz));
   // Held down from the start, so only the load's own short test shows what the card can do.
-  const auto burst = std::ranges::find(card.gpu.results(), load, &pb::Result::test);
+  const pb::Result* burst = find_result(card.gpu, load);
   return std::max(first_mhz * (1 - limits.settling),
-                  burst != card.gpu.results().end() ? burst->clock_mhz() * limits.healthy_share : 0);
+                  burst != nullptr ? burst->clock_mhz() * limits.healthy_share : 0);
 }
 
 Decline find_decline(const Card& card, const pb::Result& soak, pb::Code code) {

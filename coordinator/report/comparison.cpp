@@ -94,9 +94,9 @@ void write_differences(Page& page, const google::protobuf::RepeatedPtrField<Subj
 void compare_own_results(const pb::Node& then, const pb::Node& now, const Standards& standards,
                          pb::Comparison::Node& node) {
   for (const pb::Result& result : now.results()) {
-    const auto old = std::ranges::find(then.results(), result.test(), &pb::Result::test);
-    if (old == then.results().end() || !old->excluded().empty() || !result.excluded().empty() ||
-        !old->has_value() || !result.has_value() ||
+    const pb::Result* old = find_result(then, result.test());
+    if (old == nullptr || !old->excluded().empty() || !result.excluded().empty() || !old->has_value() ||
+        !result.has_value() ||
         std::abs(result.value() / old->value() - 1) < standards.limits(now, result.test()).warn) {
       continue;
     }
@@ -154,8 +154,8 @@ pb::Comparison compare_runs(const pb::Report& before, const pb::Report& after, c
   std::map<std::pair<std::string, std::string>, Pairs> by_model_and_test;
   const auto compare_results = [&](const pb::Gpu& then, const pb::Gpu& now, pb::Comparison::Card& card) {
     for (const pb::Result& result : now.results()) {
-      const auto old = std::ranges::find(then.results(), result.test(), &pb::Result::test);
-      if (old == then.results().end() || !old->excluded().empty() || !result.excluded().empty()) continue;
+      const pb::Result* old = find_result(then, result.test());
+      if (old == nullptr || !old->excluded().empty() || !result.excluded().empty()) continue;
       pb::Comparison::Figure figure;
       figure.set_model(now.model());
       figure.set_test(result.test());

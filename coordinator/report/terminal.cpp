@@ -72,7 +72,7 @@ std::vector<std::string> not_tested(const pb::Report& report, const std::string&
       hidden += std::max(0, node.pci_bus_ids_size() - node.gpus_size());
     for (const pb::Gpu& gpu : node.gpus()) {
       for (const pb::Skip& skip : gpu.skipped()) {
-        if (std::ranges::count(gpu.results(), skip.test(), &pb::Result::test) > 0) continue;
+        if (find_result(gpu, skip.test()) != nullptr) continue;
         ++skipped[does_not_apply(skip) ? skip.reason() : see_findings][skip.test()];
       }
       for (const pb::Result& result : gpu.results()) {

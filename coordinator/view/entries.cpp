@@ -111,16 +111,11 @@ void carry_own_results(const pb::Node& before, const pb::Node& judged, pb::Node&
   }
 }
 
-const pb::Result* own_result(const pb::Node& node, const std::string& test) {
-  const auto found = std::ranges::find(node.results(), test, &pb::Result::test);
-  return found == node.results().end() ? nullptr : &*found;
-}
-
 // Each card answers for its own links, so for the node's the best will do.
 pb::LinkFigures links_behind(const pb::Finding& failure, const pb::Node& judged) {
   if (is_of_network(failure)) return link_figures(judged.network());
   if (failure.tests_size() == 1) {
-    if (const pb::Result* result = own_result(judged, failure.tests(0))) return link_figures(*result);
+    if (const pb::Result* result = find_result(judged, failure.tests(0))) return link_figures(*result);
   }
   pb::LinkFigures best;
   for (const pb::Gpu& gpu : judged.gpus()) raise_to(best, link_figures(gpu));
@@ -140,7 +135,7 @@ Tests passed_node_tests(const pb::Run& run, const pb::Node& judged) {
   Tests passed;
   for (const pb::Test& test : run.tests()) {
     if (judged.verdict() <= pb::WARN &&
-        (own_result(judged, test.name()) != nullptr ||
+        (find_result(judged, test.name()) != nullptr ||
          (is_kind(test.name(), TestKind::gpu_link) && all_copied) ||
          (is_kind(test.name(), TestKind::exchange) && judged.network().has_peer_gb_per_s())))
       *passed.Add() = test;
@@ -181,7 +176,7 @@ std::vector<std::string> take_failures_of_own_tests(pb::Node& node) {
   erase_where(*node.mutable_findings(), [&](const pb::Finding& finding) {
     if (!is_failure(finding) || !is_of_own_test(finding, node)) return false;
     codes.push_back(name_of(finding.code()));
-    const pb::Result* latest = own_result(node, finding.tests(0));
+    const pb::Result* latest = find_result(node, finding.tests(0));
     if (latest == nullptr || !latest->excluded().empty() ||
         !reaches(link_figures(*latest), finding.must_reach()))
       in_doubt.insert(finding.tests(0));
@@ -234,9 +229,7 @@ pb::Gpu card_entry(const std::optional<pb::Gpu>& before, const pb::Run& run, con
   now.set_reported_at(reported_at);
   for (const pb::Test& test : run.tests()) {
     // A run in which the card failed or was untested clears nothing.
-    if (judged.verdict() <= pb::WARN &&
-        std::ranges::count(judged.results(), test.name(), &pb::Result::test) > 0)
-      *now.add_passed() = test;
+    if (judged.verdict() <= pb::WARN && find_result(judged, test.name()) != nullptr) *now.add_passed() = test;
   }
   keep_headline_figures(now);
   stamp_failures(*now.mutable_findings(), run);
