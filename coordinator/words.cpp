@@ -57,6 +57,11 @@ std::string printable(const std::string& text) {
   return valid;
 }
 
+std::string why_unrated(const pb::Result& result) {
+  return fmt::format("its figure was held to no norm, because fewer than three like {} gave one to compare",
+                     result.group().empty() ? "nodes" : "groups");
+}
+
 std::string name_of(pb::Verdict verdict) { return lowercase(pb::Verdict_Name(verdict)); }
 std::string name_of(pb::Code code) { return lowercase(pb::Code_Name(code)); }
 

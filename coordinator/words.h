@@ -26,6 +26,9 @@ std::string listed(const std::vector<std::string>& items, std::size_t most = 4);
 /// terminal or start a new line.
 std::string printable(const std::string& text);
 
+/// For a node's or a group's figure that had too few others to be compared with.
+std::string why_unrated(const pb::Result& result);
+
 std::string name_of(pb::Verdict verdict);
 std::string name_of(pb::Code code);
 /// "GPU 5", or for a card from a CSV file whatever that calls it.

@@ -57,11 +57,11 @@ void blame(const Sample& sample, pb::Finding finding, pb::Report& report) {
     std::vector<std::string> hosts;
     hosts.reserve(sample.members.size());
     for (const NodeResult& member : sample.members) hosts.push_back(member.node->host());
-    finding.set_action("Run the test on smaller groups of these nodes, to find the one at fault.");
+    finding.set_action(
+        "Run the test in smaller jobs, each on some of these nodes, to find the one at fault.");
     finding.clear_must_reach();
-    *report.add_findings() = finding;
-    report.mutable_findings()->rbegin()->set_message(
-        fmt::format("Among {}, {}", compress_hostlist(std::move(hosts)), finding.message()));
+    pb::Finding& of_run = *report.add_findings() = finding;
+    of_run.set_message(fmt::format("Among {}, {}", compress_hostlist(std::move(hosts)), finding.message()));
     finding.set_message(
         fmt::format("In its group, {} Nothing shows which member is at fault.", finding.message()));
     if (finding.severity() == pb::FAIL)
@@ -125,6 +125,7 @@ std::vector<double> speeds_of(const std::vector<Sample>& like) {
   return speeds;
 }
 
+// Unlike Norm::leaders, this may be a single one, which among four or fewer can be the only sound one.
 double speed_of_fastest_quarter(std::vector<double> speeds) {
   const auto last = speeds.begin() + (std::ssize(speeds) - 1) / 4;
   std::ranges::nth_element(speeds, last, std::greater<>());
@@ -177,8 +178,7 @@ void note_unrated_figures(pb::Node& node) {
     if (!result.excluded().empty() || !result.has_value() || result.has_peer_median()) continue;
     *node.add_findings() =
         make_finding(pb::UNRATED, has_evidence ? pb::NOTE : pb::WARN,
-                     fmt::format("The figure of {} was held to no norm, since that takes three like {}.",
-                                 result.test(), result.group().empty() ? "nodes" : "groups"),
+                     fmt::format("{} ran, but {}.", result.test(), why_unrated(result)),
                      "Compare it with what sound machines of this kind reach.", {result.test()});
   }
 }

@@ -54,9 +54,7 @@ std::vector<std::string> node_result_limits(const pb::Report& report, const std:
       hosts[{skip.test(), does_not_apply(skip) ? skip.reason() : see_findings}].push_back(node.host());
     for (const pb::Result& result : node.results()) {
       if (result.excluded().empty() && result.has_value() && !result.has_peer_median())
-        hosts[{result.test(), fmt::format("its figure was held to no norm, since that takes three like {}",
-                                          result.group().empty() ? "nodes" : "groups")}]
-            .push_back(node.host());
+        hosts[{result.test(), why_unrated(result)}].push_back(node.host());
     }
   }
   std::vector<std::string> lines;
