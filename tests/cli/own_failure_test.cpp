@@ -135,20 +135,25 @@ TEST_F(OwnFailure, AWorkerThatThrowsKeepsWhatItHadMeasured) {
 }
 
 TEST_F(OwnFailure, AWorkerThatThrowsOrIsStoppedWhileItsPartnerWaitsIsNoDeadLink) {
+  // The other ranks really exchange data, at whatever speed the host's load leaves them. A dead link is a
+  // finding under any policy.
+  write("any_speed.toml",
+        "[[override]]\ntest = 'network'\nwarn = 1\nfail = 1\nlatency_warn = 1e6\nlatency_fail = 1e6");
   write("rank.sh",
         "export FLEETPEAK_HOST=n$OMPI_COMM_WORLD_RANK\n"
         "[ $FLEETPEAK_HOST = n3 ] && export LD_PRELOAD=" FLEETPEAK_SABOTEUR
         " SABOTAGE=$1\n"
-        "exec fleetpeak run --only network --timeout 16 --format json");
+        "exec fleetpeak run --only network --policy any_speed.toml --timeout 16 --format json");
   for (const auto& [mode, cause] :
        {std::pair("exchange", "map::at"), std::pair("exchange_signal", "interrupted")}) {
     const Outcome outcome =
         run(fmt::format("mpirun --mca orte_allowed_exit_without_sync 1 -np 4 bash rank.sh {}", mode));
     EXPECT_EQ(outcome.status, 3) << mode << outcome.err;
-    EXPECT_THAT(findings(outcome.json()), ::testing::Each(::testing::EndsWith(":incomplete")));
+    EXPECT_THAT(findings(outcome.json()), ::testing::Each(::testing::EndsWith(":incomplete"))) << outcome.out;
     EXPECT_THAT(outcome.json()["nodes"][3]["findings"][0]["message"], HasSubstr(cause));
     EXPECT_TRUE(outcome.json()["nodes"][2]["network"]["exchanges"][0].contains("trouble"));
-    EXPECT_EQ(findings(run("fleetpeak report --format json").json()), findings(outcome.json()));
+    EXPECT_EQ(findings(run("fleetpeak report --policy any_speed.toml --format json").json()),
+              findings(outcome.json()));
   }
 }
 
