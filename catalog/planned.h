@@ -26,7 +26,7 @@ inline bool is_of_cards(const pb::Test& test) {
   return !gives_node_results(test) && !is_kind(test.name(), TestKind::exchange);
 }
 
-/// Also true of a CSV file's run, which lists no tests.
+/// Also true of a CSV file with rows of cards, whose run lists no tests.
 inline bool tests_cards(const PlannedTests& tests) {
   return tests.empty() || std::ranges::any_of(tests, is_of_cards);
 }

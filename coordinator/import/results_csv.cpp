@@ -12,6 +12,7 @@
 #include "coordinator/import/import.h"
 #include "coordinator/import/sheet.h"
 #include "coordinator/import/units.h"
+#include "coordinator/words.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -54,6 +55,13 @@ std::optional<unsigned> as_index(std::string text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(index) : std::nullopt;
 }
 
+// The last two are the node's, and leave a card's own verdict as it is.
+bool is_marked_failed(const Sheet::Line& line) {
+  const std::string& codes = line.text("findings");
+  return lowercase(line.text("verdict")) == "fail" || codes.find("missing_gpu") != std::string::npos ||
+         codes.find("slow_network") != std::string::npos;
+}
+
 class CsvReader {
  public:
   void read(const Sheet::Line& line) {
@@ -71,18 +79,15 @@ class CsvReader {
         line.refuse(fmt::format("{} is empty", column));
     }
     pb::Node& node = node_of(line);
+    if (line.text("gpu").empty() && (is_marked_failed(line) || lowercase(line.text("verdict")) == "untested"))
+      node_marks_[&node] = lowercase(line.text("findings"));
     if (of_node) {
       if (scope == "group") node_tests_[&node][test].group = group_of(line);
       return add_sample(line, test, node_tests_[&node]);
     }
     if (line.text("gpu").empty()) return;
     CardRows& card = card_of(line, node);
-    // The last two are the node's, and leave the card's own verdict as it is.
-    const std::string& codes = line.text("findings");
-    if (lowercase(line.text("verdict")) == "fail" || codes.find("missing_gpu") != std::string::npos ||
-        codes.find("slow_network") != std::string::npos) {
-      card.marked = codes;
-    }
+    if (is_marked_failed(line)) card.marked = line.text("findings");
     if (!test.empty()) add_sample(line, test, card.tests);
   }
 
@@ -102,6 +107,7 @@ class CsvReader {
     run.set_simulated(run.simulated());
     run.set_imported_from(source);
     run.add_blind_spots("wrong answers, single SMs, the network, or the driver's reasons for a low clock");
+    if (cards_.empty()) expect_no_cards(run);
     std::set<std::string> guessed;
     for (const auto& [test, unit] : units_) {
       if (unit.kind == Unit::Kind::other) guessed.insert(test);
@@ -167,6 +173,29 @@ class CsvReader {
       if (card.marked.find(code) == std::string::npos) continue;
       add_skip(*card.gpu, fmt::format("The check for {}", code),
                "the file marks it as failed, and only a report's JSON has the evidence");
+    }
+  }
+
+  // With the tests listed, and none of them a card's, a node without cards is no driver error.
+  void expect_no_cards(pb::Run& run) {
+    std::map<std::string, pb::Test::Scope> scopes;
+    for (const pb::Node& node : report_.nodes()) {
+      for (const pb::Result& result : node.results())
+        scopes[result.test()] = result.group().empty() ? pb::Test::NODE : pb::Test::GROUP;
+    }
+    for (const auto& [name, scope] : scopes) {
+      pb::Test& test = *run.add_tests();
+      test.set_name(name);
+      test.set_scope(scope);
+    }
+    run.add_blind_spots("the cards, since the file has no row of one");
+    // A job whose CUDA failed on every node has no row of a card either, and must not pass.
+    for (const auto& [node, marks] : node_marks_) {
+      std::vector<std::string> codes = split(marks, ' ');
+      std::erase_if(codes, [](const std::string& code) { return code == "slow" || code == "unrated"; });
+      if (codes.empty()) continue;
+      add_skip(*node, "The check for " + listed(codes),
+               "the file says that the node did not pass it, and only a report's JSON has the evidence");
     }
   }
 
@@ -245,6 +274,8 @@ class CsvReader {
   std::unordered_map<std::string, pb::Node*> nodes_;
   std::unordered_map<std::string, CardRows> cards_;
   std::unordered_map<pb::Node*, SamplesByTest> node_tests_;
+  /// The codes of each node that fleetpeak itself did not pass when it wrote the file.
+  std::unordered_map<pb::Node*, std::string> node_marks_;
   std::unordered_map<std::string, std::string> models_;
   std::unordered_map<std::string, Unit> units_;
   std::size_t usable_rows_ = 0;

@@ -73,6 +73,9 @@ class Scopes : public WithCoordinator {
     worker::reap_children();
   }
   Json stored() { return run("fleetpeak report --format json").json(); }
+  Outcome judge_csv(const std::string& filter = "cat") {
+    return run("fleetpeak report --format csv | " + filter + " | fleetpeak judge - --format json");
+  }
 
   const std::string four = nodes("gpu[1-4]", 2);
   const std::string slow_bus = fault("gpu3", "slow", "tests = 'bus'\nloss = 0.3");
@@ -109,6 +112,26 @@ TEST_F(Scopes, ASlowNodeShowsInEveryOutputAndIsFoundAgainFromThem) {
   EXPECT_THAT(run("fleetpeak compare").out, HasSubstr("gpu3: pass to fail; bus from 1"));
   EXPECT_THAT(run("fleetpeak history gpu3").out, ::testing::ContainsRegex("run-2 +fail +bus +8"));
   EXPECT_THAT(run("fleetpeak history gpu3 --format csv").out, HasSubstr(",gpu3,,,,,fail,true,bus,8."));
+}
+
+TEST_F(Scopes, ACsvWithNoRowOfACardIsJudgedOnItsNodesRows) {
+  run_job(four, {"bus", "ring"});
+  EXPECT_EQ(judge_csv().status, 0);
+  EXPECT_THAT(findings(judge_csv().json()), IsEmpty());
+  EXPECT_THAT(judge_csv().out, HasSubstr("the cards, since the file has no row of one"));
+  EXPECT_THAT(findings(judge_csv("grep -v ^gpu2,,,ring").json()), ElementsAre("gpu2:incomplete"));
+  run_job(four + slow_bus, {"bus"});
+  EXPECT_THAT(findings(judge_csv().json()), ElementsAre("gpu3:slow"));
+}
+
+TEST_F(Scopes, ANodeThatDidNotPassDoesNotPassInACsvWithNoRowOfACard) {
+  run_job(four + fault("gpu[1-4]", "missing_gpu"), {"fp32", "bus"});
+  const Json no_cuda = judge_csv().json();
+  ASSERT_THAT(findings(no_cuda),
+              ElementsAre("gpu1:incomplete", "gpu2:incomplete", "gpu3:incomplete", "gpu4:incomplete"));
+  EXPECT_THAT(no_cuda["nodes"][0]["findings"][0]["message"], HasSubstr("driver_error"));
+  run_job(four + fault("gpu2", "slow_network"), {"bus", "network"});
+  EXPECT_THAT(findings(judge_csv().json()), ElementsAre("gpu2:incomplete"));
 }
 
 TEST_F(Scopes, ATestWithNoRunnerOrNoPeersSaysSo) {
