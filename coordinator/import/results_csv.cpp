@@ -188,7 +188,7 @@ class CsvReader {
       test.set_name(name);
       test.set_scope(scope);
     }
-    run.add_blind_spots("the cards, since the file has no row of one");
+    run.add_blind_spots("faults of cards, since the file has only nodes' rows");
     // A job whose CUDA failed on every node has no row of a card either, and must not pass.
     for (const auto& [node, marks] : node_marks_) {
       std::vector<std::string> codes = split(marks, ' ');

@@ -118,7 +118,7 @@ TEST_F(Scopes, ACsvWithNoRowOfACardIsJudgedOnItsNodesRows) {
   run_job(four, {"bus", "ring"});
   EXPECT_EQ(judge_csv().status, 0);
   EXPECT_THAT(findings(judge_csv().json()), IsEmpty());
-  EXPECT_THAT(judge_csv().out, HasSubstr("the cards, since the file has no row of one"));
+  EXPECT_THAT(judge_csv().out, HasSubstr("faults of cards, since the file has only nodes' rows"));
   EXPECT_THAT(findings(judge_csv("grep -v ^gpu2,,,ring").json()), ElementsAre("gpu2:incomplete"));
   run_job(four + slow_bus, {"bus"});
   EXPECT_THAT(findings(judge_csv().json()), ElementsAre("gpu3:slow"));
@@ -139,7 +139,7 @@ TEST_F(Scopes, ATestWithNoRunnerOrNoPeersSaysSo) {
   EXPECT_THAT(findings(stored()),
               ElementsAre("gpu1:incomplete", "gpu1:unrated", "gpu2:incomplete", "gpu2:unrated"));
   EXPECT_THAT(stored()["nodes"][0]["findings"][0]["message"], HasSubstr("absent has no runner"));
-  EXPECT_THAT(run("fleetpeak report").out, HasSubstr("bus on gpu[1-2]: its figure was held to no norm"));
+  EXPECT_THAT(run("fleetpeak report").out, HasSubstr("bus on gpu[1-2]: its figure was not rated"));
 }
 
 TEST_F(Scopes, ANodesFailureStaysInTheFleetViewUntilItReachesWhatItFellShortOf) {
