@@ -42,6 +42,22 @@ inline double seconds_of(const std::string& test, const pb::Assignment& assignme
   return 0;
 }
 
+/// 0 for a test that is not among them.
+inline double planned_seconds(const PlannedTests& tests, const std::string& name) {
+  const auto found = std::ranges::find(tests, name, &pb::Test::name);
+  return found == tests.end() ? 0 : found->seconds();
+}
+
+/// A shorter load ends before the power cap and the heat have set in.
+inline constexpr double lasting_seconds = 0.1;
+
+/// Whether the figures of one test, run for these two lengths, can be compared.
+inline bool are_like_lengths(const std::string& test, double one, double other) {
+  const auto [shorter, longer] = std::minmax(one, other);
+  return longer < lasting_seconds || longer <= 2 * shorter ||
+         !(is_kind(test, TestKind::pipe) || is_kind(test, TestKind::application));
+}
+
 inline bool has_kind(const PlannedTests& tests, TestKind kind) {
   return std::ranges::any_of(tests, [&](const pb::Test& test) { return is_kind(test.name(), kind); });
 }

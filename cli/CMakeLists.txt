@@ -1,10 +1,12 @@
 add_executable(
   fleetpeak
   access_options.cpp
+  amend.cpp
   clear.cpp
   compare.cpp
   complete.cpp
   coordinator.cpp
+  defects.cpp
   history.cpp
   judge.cpp
   main.cpp
@@ -14,6 +16,7 @@ add_executable(
   peak_answer.cpp
   peak_json.cpp
   peak_text.cpp
+  record_options.cpp
   report.cpp
   roofline.cpp
   run.cpp

@@ -9,12 +9,29 @@
 #include "common/input.h"
 
 namespace fleetpeak::cli {
+namespace {
+
+/// From the file, or else from the environment.
+std::string read_token(const std::string& path) {
+  std::string token(trimmed(path.empty() ? variable("FLEETPEAK_TOKEN").value_or("") : read_text(path)));
+  const bool one_word = std::ranges::all_of(token, [](unsigned char c) { return c > ' ' && c < 0x7f; });
+  constexpr std::size_t longest_token = 1024;
+  if (!one_word || token.size() > longest_token || (token.empty() && !path.empty())) {
+    throw InputError(
+        fmt::format("{}: a token is one word of up to {} ASCII characters; 'openssl rand -hex 32' makes one",
+                    path.empty() ? "FLEETPEAK_TOKEN" : path, longest_token));
+  }
+  return token;
+}
+
+}  // namespace
 
 void AccessOptions::add_to(CLI::App& command, bool serving) {
   const auto add = [&](const char* flag, std::string& path, const char* help) {
     return command.add_option(flag, path, help)->type_name("FILE")->group("Access");
   };
   add("--token-file", token_path, "Holds the shared token [$FLEETPEAK_TOKEN]");
+  if (serving) add("--operator-token-file", operator_token_path, "Holds a second token, which clear, note, waive, accept and expect need");
   CLI::Option* certificate =
       add("--tls-cert", given.certificate_path,
           serving ? "The coordinator's certificate" : "This client's certificate, if one is required");
@@ -32,16 +49,11 @@ void AccessOptions::add_to(CLI::App& command, bool serving) {
 
 coordinator::Access AccessOptions::read() const {
   coordinator::Access access = given;
-  access.token =
-      trimmed(token_path.empty() ? variable("FLEETPEAK_TOKEN").value_or("") : read_text(token_path));
-  const bool one_word =
-      std::ranges::all_of(access.token, [](unsigned char c) { return c > ' ' && c < 0x7f; });
-  constexpr std::size_t longest_token = 1024;
-  if (!one_word || access.token.size() > longest_token || (access.token.empty() && !token_path.empty())) {
-    throw InputError(
-        fmt::format("{}: a token is one word of up to {} ASCII characters; 'openssl rand -hex 32' makes one",
-                    token_path.empty() ? "FLEETPEAK_TOKEN" : token_path, longest_token));
-  }
+  access.token = read_token(token_path);
+  if (operator_token_path.empty()) return access;
+  access.operator_token = read_token(operator_token_path);
+  if (access.operator_token == access.token)
+    throw InputError(operator_token_path + ": the operator's token must differ from the one that the nodes have");
   return access;
 }
 

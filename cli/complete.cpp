@@ -4,7 +4,7 @@
 
 #include "catalog/tests.h"
 #include "cli/commands.h"
-#include "coordinator/job/suite.h"
+#include "coordinator/suite.h"
 
 namespace fleetpeak::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "cli/commands.h"
-#include "cli/options.h"
+#include "cli/record_options.h"
 #include "common/input.h"
 #include "common/interrupt.h"
 #include "coordinator/fleet/fleet_server.h"
@@ -20,7 +20,8 @@ struct CoordinatorOptions {
   StoreOptions store;
   StandardOptions standards;
   AccessOptions access;
-  coordinator::FleetSettings fleet{.stale_hours = 48};
+  FreshnessOptions freshness;
+  coordinator::FleetSettings fleet;
   coordinator::ActionSettings actions;
 };
 
@@ -56,7 +57,7 @@ void repeat_until_stopped(double pause_seconds, const std::function<void()>& cho
 }
 
 void serve_fleet(CoordinatorOptions options) {
-  if (std::isnan(options.fleet.stale_hours + options.fleet.retention_days +
+  if (std::isnan(options.freshness.stale_hours + options.fleet.retention_days +
                  options.actions.max_drain_share)) {
     throw InputError("--stale-hours, --retention-days and --max-drain-share need numbers");
   }
@@ -64,6 +65,8 @@ void serve_fleet(CoordinatorOptions options) {
   coordinator::Address listen = safe_address(options.listen, "--listen", access);
   std::optional<coordinator::Address> http;
   if (options.http) http = safe_address(*options.http, "--http", access);
+  options.fleet.stale_hours = options.freshness.stale_hours;
+  options.fleet.fresh_suite = options.freshness.suite;
   options.fleet.database = options.store.path();
   options.fleet.files = options.standards.read();
   const coordinator::Standards standards = options.standards.standards(options.fleet.files);
@@ -72,7 +75,7 @@ void serve_fleet(CoordinatorOptions options) {
 
   coordinator::FleetCoordinator fleet(options.fleet, standards);
   coordinator::Actions actions(fleet, options.actions);
-  const coordinator::FleetServer server(fleet, listen, access);
+  coordinator::FleetServer server(fleet, listen, access);
   std::optional<coordinator::HttpServer> http_server;
   if (http) {
     http->port = http_server.emplace(fleet, actions, *http, access).port();
@@ -81,7 +84,18 @@ void serve_fleet(CoordinatorOptions options) {
   listen.port = server.port();
   spdlog::info("listening on {}", listen.text());
 
-  const std::jthread acting([&] { repeat_until_stopped(0.5, [&] { actions.catch_up(is_stopping); }); });
+  std::vector<std::jthread> threads;
+  for (const coordinator::Actions::Chore& chore : actions.chores())
+    threads.emplace_back([chore] { repeat_until_stopped(0.5, [&] { chore(is_stopping); }); });
+  threads.emplace_back([&] {
+    repeat_until_stopped(0.5, [&] {
+      coordinator::WriteCheck& writing = fleet.writing();
+      const bool healthy = writing.trouble().empty();
+      server.set_healthy(healthy);
+      // Only a trial shows that it has recovered.
+      if (!healthy) writing.try_now();
+    });
+  });
   repeat_until_stopped(2, [&] {
     while (!is_stopping() && fleet.tidy()) {
     }
@@ -100,16 +114,25 @@ void add_coordinator_command(CLI::App& app, int& /*exit_status*/) {
       ->type_name("HOST:PORT");
   options->store.add_to(command);
   options->standards.add_to(command);
-  command
-      .add_option("--stale-hours", options->fleet.stale_hours,
-                  "What has not reported for this long is stale [48]")
-      ->check(CLI::Range(0.0, 1e6).description(""));
+  options->freshness.add_to(command);
   command.add_option("--retention-days", options->fleet.retention_days, "Delete runs that are older [never]")
       ->check(CLI::Range(1e-6, 1e5).description(""));
   options->access.add_to(command, true);
   coordinator::ActionSettings& actions = options->actions;
   command
       .add_flag("--slurm-drain", actions.slurm_drain, "Drain failing nodes, and resume them once they pass")
+      ->group("Actions");
+  command.add_flag("--kubernetes-cordon", actions.kubernetes_cordon, "Cordon failing nodes and give them a condition, and undo it once they pass")
+      ->group("Actions");
+  command.add_option("--kubernetes-api", actions.kubernetes.api, "The API server [that of this pod]")
+      ->type_name("HOST:PORT")
+      ->needs("--kubernetes-cordon")
+      ->group("Actions");
+  command.add_option("--kubernetes-account", actions.kubernetes.account, "A folder with its token and ca.crt [that of this pod]")
+      ->type_name("FOLDER")
+      ->needs("--kubernetes-cordon")
+      ->group("Actions");
+  command.add_flag("--drain-driver-errors", actions.drain_driver_errors, "Also drain or cordon a node on which CUDA will not start")
       ->group("Actions");
   command
       .add_option("--max-drain-share", actions.max_drain_share,

@@ -39,7 +39,9 @@ int run_program(int argc, char** argv) {
   add_suggest_command(app, exit_status);
   add_roofline_command(app, exit_status);
   add_coordinator_command(app, exit_status);
+  add_defects_command(app);
   add_clear_command(app, exit_status);
+  add_amend_commands(app);
   add_complete_command(app);
   app.require_subcommand(0, 1);
   try {

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "common/environment.h"
 #include "common/input.h"
+#include "coordinator/record/reading.h"
 
 namespace fleetpeak::cli {
 
@@ -57,40 +58,40 @@ std::string StoreOptions::path() const {
   return (user != nullptr ? user->pw_dir : setting("HOME")) + "/.local/state/fleetpeak/fleetpeak.db";
 }
 
-coordinator::Store StoreOptions::open() const { return {path(), coordinator::Store::Mode::existing}; }
-
-pb::Report judged_run(coordinator::Store& store, const std::string& typed_id,
-                      const StandardOptions& options) {
-  return coordinator::judged_run(store, typed_id, [&](const coordinator::SiteFiles& files) {
-    return options.standards(options.read(files));
-  });
-}
+coordinator::Store StoreOptions::open() const { return {path(), coordinator::Store::Mode::read}; }
 
 pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
-                      const StandardOptions& standards, bool simulated_view) {
+                      const StandardOptions& standards) {
   if (const std::optional<coordinator::FleetClient> connection = remote.connect()) {
     pb::ReportRequest request;
     request.set_run(typed_id);
-    request.set_simulated(simulated_view);
     return connection->report(request);
   }
   coordinator::Store local = store.open();
-  return judged_run(local, typed_id, standards);
+  return coordinator::judged_run(local, typed_id, [&](const coordinator::SiteFiles& files) {
+    return standards.standards(standards.read(files));
+  });
 }
 
-coordinator::html::HistorySource history_source(const RemoteOptions& remote, const StoreOptions& store,
+coordinator::html::Sources page_sources(const RemoteOptions& remote, const StoreOptions& store,
                                                 const StandardOptions& standards) {
   struct Local {
     coordinator::Store store;
     coordinator::Standards standards;
   };
-  return [&, connection = std::optional<coordinator::FleetClient>(),
+  const auto history = [&, connection = std::optional<coordinator::FleetClient>(),
           local = std::shared_ptr<Local>()](const pb::HistoryRequest& request) mutable {
     if (!connection) connection = remote.connect();
     if (connection) return connection->history(request);
     if (!local) local.reset(new Local{store.open(), standards.standards(standards.read())});
     return coordinator::history_of(local->store, request, local->standards);
   };
+  const auto defects = [&](const pb::DefectsRequest& request) {
+    if (const auto connection = remote.connect()) return connection->defects(request);
+    coordinator::Store local = store.open();
+    return coordinator::list_defects(local, request);
+  };
+  return {history, defects};
 }
 
 }  // namespace fleetpeak::cli

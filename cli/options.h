@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "coordinator/client/fleet_client.h"
-#include "coordinator/html/content.h"
+#include "coordinator/html/document.h"
 #include "coordinator/report/page.h"
 #include "coordinator/runs/queries.h"
 
@@ -49,7 +49,7 @@ struct StoreOptions {
 
 /// --token-file, the TLS flags and --insecure.
 struct AccessOptions {
-  std::string token_path;
+  std::string token_path, operator_token_path;
   coordinator::Access given;
 
   void add_to(CLI::App& command, bool serving);
@@ -87,20 +87,18 @@ struct ReportOptions {
   OutputOptions output;
   bool all = false;
   std::string hosts;
-  /// Where an HTML report gets its cards' other runs.
-  coordinator::html::HistorySource history;
+  /// Where an HTML report gets its cards' other runs, and the defects.
+  coordinator::html::Sources sources;
 
   void add_to(CLI::App& command);
   void write(const pb::Report& report) const;
 };
 
-/// A stored run, judged as it was at the time unless the flags name other files.
-pb::Report judged_run(coordinator::Store& store, const std::string& typed_id, const StandardOptions& options);
-/// That, or what a fleet coordinator has under the name.
+/// A stored run, judged as it was at the time unless the flags name other files; or what a fleet coordinator has under the name.
 pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
-                      const StandardOptions& standards, bool simulated_view = false);
+                      const StandardOptions& standards);
 /// From the same place. It opens nothing until it is asked, and the options must outlive it.
-coordinator::html::HistorySource history_source(const RemoteOptions& remote, const StoreOptions& store,
+coordinator::html::Sources page_sources(const RemoteOptions& remote, const StoreOptions& store,
                                                 const StandardOptions& standards);
 
 }  // namespace fleetpeak::cli

@@ -104,7 +104,7 @@ void ReportOptions::write(const pb::Report& report) const {
   output.write([&](std::ostream& out) {
     if (output.format == "json") return coordinator::write_json(out, report);
     if (output.format == "csv") return coordinator::write_csv(out, report);
-    if (output.format == "html") return coordinator::html::write_report(out, report, history);
+    if (output.format == "html") return coordinator::html::write_report(out, report, sources);
     if (output.format == "prometheus") return coordinator::write_prometheus(out, {&report});
     if (const bool list = output.format == "hostlist"; list || output.format == "hostfile") {
       const std::vector<std::string> names = coordinator::hosts_that_are(!hosts.empty() ? hosts

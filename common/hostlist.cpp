@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -116,6 +117,12 @@ std::string compress_hostlist(std::vector<std::string> hosts) {
     }
   }
   return joined(parts, ",");
+}
+
+bool names_one_node(const std::string& host) {
+  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-'; };
+  return !host.empty() && std::ranges::all_of(host, plain) && !host.starts_with('-') &&
+         lowercase(host) != "all";
 }
 
 bool natural_less(std::string_view a, std::string_view b) {

@@ -16,6 +16,9 @@ std::vector<std::string> expand_hostlist(std::string_view list);
 
 std::string compress_hostlist(std::vector<std::string> hosts);
 
+/// To scontrol "gpu[1-9]", "a,b" and "ALL" are many nodes, and a worker can call itself anything.
+bool names_one_node(const std::string& host);
+
 /// The order in which people list hosts: gpu9 before gpu10.
 bool natural_less(std::string_view a, std::string_view b);
 

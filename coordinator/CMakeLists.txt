@@ -14,13 +14,13 @@ endfunction()
 
 coordinator_part(
   judge
-  SOURCES judge/blame.cpp judge/card.cpp judge/cooling.cpp judge/coverage_rules.cpp judge/diagnosis.cpp
+  SOURCES judge/blame.cpp judge/card.cpp judge/changes.cpp judge/cooling.cpp judge/coverage_rules.cpp judge/diagnosis.cpp
           judge/expectations.cpp judge/fabric.cpp judge/gpu_link_rules.cpp judge/gpu_links.cpp judge/history.cpp
           judge/host_link.cpp judge/integrity_rules.cpp judge/judge.cpp judge/link_figures.cpp judge/network_rules.cpp
           judge/node_result_rules.cpp judge/node_rules.cpp judge/nvlink_rules.cpp judge/peers.cpp judge/policy.cpp
           judge/port_rules.cpp judge/power.cpp judge/presence.cpp judge/readings.cpp judge/repeats.cpp
           judge/setting_rules.cpp judge/shortfall.cpp judge/soak_rules.cpp judge/speed_rules.cpp judge/standards.cpp
-          judge/witness.cpp suggest/evidence.cpp suggest/healthy_figures.cpp suggest/suggest.cpp view/entries.cpp
+          judge/witness.cpp suggest/evidence.cpp suggest/healthy_figures.cpp suggest/suggest.cpp
           words.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 fleetpeak_embed(fleetpeak_judge configs/policy.toml)
@@ -31,6 +31,22 @@ coordinator_part(
   LIBRARIES SQLite::SQLite3)
 
 coordinator_part(
+  defects
+  SOURCES defects/carriers.cpp defects/closing.cpp defects/life.cpp defects/retest.cpp defects/targets.cpp suite.cpp
+          view/entries.cpp view/verdicts.cpp
+  LIBRARIES fleetpeak_judge)
+foreach(suite quick health acceptance)
+  fleetpeak_embed(fleetpeak_defects configs/suites/${suite}.toml)
+endforeach()
+
+coordinator_part(
+  record
+  SOURCES record/changes.cpp record/commands.cpp record/context.cpp record/conversion.cpp record/entering.cpp
+          record/fleet_record.cpp record/host_record.cpp record/identity.cpp record/moves.cpp record/reading.cpp
+          record/selection.cpp runs/assess.cpp runs/peers.cpp runs/queries.cpp
+  LIBRARIES fleetpeak_defects fleetpeak_store spdlog::spdlog)
+
+coordinator_part(
   import
   SOURCES import/cells.cpp import/import.cpp import/measured.cpp import/results_csv.cpp import/sheet.cpp
           import/units.cpp
@@ -39,10 +55,10 @@ target_include_directories(fleetpeak_import SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
 coordinator_part(
   report
-  SOURCES report/attention.cpp report/comparison.cpp report/csv.cpp report/figures.cpp report/history.cpp
+  SOURCES report/attention.cpp report/comparison.cpp report/csv.cpp report/defects.cpp report/figures.cpp report/history.cpp
           report/hosts.cpp report/json.cpp report/json_scalars.cpp report/links.cpp report/network.cpp
           report/node_results.cpp report/page.cpp report/prometheus.cpp report/terminal.cpp
-  LIBRARIES fleetpeak_judge spdlog::spdlog OpenSSL::Crypto ${CSV_LIBRARY})
+  LIBRARIES fleetpeak_defects spdlog::spdlog OpenSSL::Crypto ${CSV_LIBRARY})
 target_include_directories(fleetpeak_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
 add_subdirectory(html)
@@ -56,18 +72,14 @@ coordinator_part(
 coordinator_part(
   job
   SOURCES job/database_destination.cpp job/destination.cpp job/pairing.cpp job/roster.cpp job/server.cpp
-          job/session.cpp job/suite.cpp job/update_log.cpp rpc/access.cpp rpc/listener.cpp runs/assess.cpp
-          runs/queries.cpp
-  LIBRARIES fleetpeak_judge fleetpeak_store spdlog::spdlog ${GRPC_REFLECTION_LIBRARY})
-foreach(suite quick health acceptance)
-  fleetpeak_embed(fleetpeak_job configs/suites/${suite}.toml)
-endforeach()
+          job/session.cpp job/spool.cpp job/update_log.cpp rpc/access.cpp rpc/listener.cpp
+  LIBRARIES fleetpeak_record ${GRPC_REFLECTION_LIBRARY})
 
 coordinator_part(
   fleet
-  SOURCES client/fleet_client.cpp client/fleet_destination.cpp fleet/actions.cpp fleet/command.cpp
-          fleet/fleet_coordinator.cpp fleet/fleet_server.cpp fleet/http_server.cpp fleet/http_transport.cpp
-          fleet/limits.cpp fleet/view_changes.cpp
+  SOURCES actions/actions.cpp actions/command.cpp actions/kubernetes.cpp actions/slurm.cpp client/fleet_client.cpp
+          client/fleet_destination.cpp fleet/fleet_coordinator.cpp fleet/fleet_server.cpp fleet/http_server.cpp
+          fleet/http_transport.cpp fleet/limits.cpp fleet/write_check.cpp
   LIBRARIES fleetpeak_job fleetpeak_html fleetpeak_import PkgConfig::httplib OpenSSL::SSL)
 
 add_library(fleetpeak_coordinator INTERFACE)

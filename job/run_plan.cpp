@@ -8,7 +8,7 @@
 #include "common/environment.h"
 #include "common/hostlist.h"
 #include "common/input.h"
-#include "coordinator/job/suite.h"
+#include "coordinator/suite.h"
 #include "coordinator/rpc/access.h"
 
 namespace fleetpeak::job {
@@ -69,7 +69,7 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
   const coordinator::Suite suite = coordinator::load_suite(options.suite, options.only, options.soak_seconds);
   RunPlan planned;
   pb::Run& run = planned.setup.run;
-  run.set_started(coordinator::timestamp());
+  run.set_started(utc_text(unix_seconds()));
   run.set_id(new_run_id(run.started()));
   run.set_suite(suite.name);
   run.set_simulated(!options.fleet_path.empty());
@@ -77,6 +77,7 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
   run.set_fleetpeak_version(FLEETPEAK_VERSION);
   for (const pb::Test& test : suite.tests) *run.add_tests() = test;
   for (const std::string& blind_spot : suite.blind_spots) run.add_blind_spots(blind_spot);
+  run.set_workload(fmt::format("seed {}, {} passes", suite.seed, suite.digest_passes));
   run.set_all_pairs(options.all_pairs);
   if (options.all_pairs && !has_kind(run.tests(), TestKind::exchange)) {
     throw InputError(

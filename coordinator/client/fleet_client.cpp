@@ -39,19 +39,35 @@ struct FleetClient::Connection {
   std::string authority_path;
   std::string token;
   bool encrypted = false;
+  bool has_certificate = false;
+  std::shared_ptr<grpc::Channel> channel;
   std::unique_ptr<pb::Fleet::Stub> stub;
+
+  struct Probe {
+    httplib::Error error = httplib::Error::Unknown;
+    bool asked_for_certificate = false;
+  };
+
+  Probe probe() const {
+    Probe seen;
+    httplib::SSLClient client(place.host, place.port);
+    if (!authority_path.empty()) client.set_ca_cert_path(authority_path.c_str());
+    constexpr long probe_microseconds = 500'000;
+    client.set_connection_timeout(0, probe_microseconds);
+    client.set_read_timeout(0, probe_microseconds);
+    const auto on_request = [](SSL* /*tls*/, void* asked) { return static_cast<int>(*static_cast<bool*>(asked) = true); };
+    SSL_CTX_set_cert_cb(client.ssl_context(), on_request, &seen.asked_for_certificate);
+    const auto on_broken_pipe = std::signal(SIGPIPE, SIG_IGN);
+    seen.error = client.Head("/").error();
+    std::signal(SIGPIPE, on_broken_pipe);
+    return seen;
+  }
 
   // To gRPC a failed handshake is just an absent server, but no retry will mend it. So a plain TLS client
   // looks.
   void refuse_mismatch() const {
-    httplib::SSLClient probe(place.host, place.port);
-    if (!authority_path.empty()) probe.set_ca_cert_path(authority_path.c_str());
-    constexpr long probe_microseconds = 500'000;
-    probe.set_connection_timeout(0, probe_microseconds);
-    probe.set_read_timeout(0, probe_microseconds);
-    const auto on_broken_pipe = std::signal(SIGPIPE, SIG_IGN);
-    const httplib::Error error = probe.Head("/").error();
-    std::signal(SIGPIPE, on_broken_pipe);
+    if (is_connected()) return;
+    const auto [error, asked_for_certificate] = probe();
     const bool untrusted = error == httplib::Error::SSLServerVerification;
     if (!encrypted && (untrusted || error == httplib::Error::Read)) {
       throw InputError(fmt::format("the coordinator at {} refuses plain text; give --tls-ca", address));
@@ -61,11 +77,30 @@ struct FleetClient::Connection {
           "the certificate of the coordinator at {} is not signed by --tls-ca, or not for that name",
           address));
     }
+    // The second look is for a coordinator that was just going down.
+    if (asked_for_certificate && !channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::seconds(2)) &&
+        probe().asked_for_certificate) {
+      throw InputError(fmt::format("the coordinator at {} refuses: {}", address,
+                                   has_certificate ? "--tls-cert is not signed by its --tls-ca, or has expired"
+                                                   : "it needs a client certificate; give --tls-cert and --tls-key"));
+    }
+  }
+
+  bool is_connected() const { return channel->GetState(false) == GRPC_CHANNEL_READY; }
+
+  /// For a person's question with one answer.
+  template <typename Request, typename Answer>
+  Answer ask(grpc::Status (pb::Fleet::Stub::*method)(grpc::ClientContext*, const Request&, Answer*),
+             const Request& request) const {
+    Answer answer;
+    call(for_questions, [&](grpc::ClientContext& context) { return (*stub.*method)(&context, request, &answer); });
+    return answer;
   }
 
   void call(Patience patience, const std::function<grpc::Status(grpc::ClientContext&)>& attempt) const {
     const Clock::time_point deadline = in_seconds(patience.retry_seconds);
     std::minstd_rand jitter(std::random_device{}());
+    // Again at the end, since a coordinator that has come up meanwhile may refuse this client.
     bool diagnosed = false;
     for (double pause = 0.05;; pause = std::min(2 * pause, 2.0)) {
       grpc::ClientContext context;
@@ -75,10 +110,12 @@ struct FleetClient::Connection {
       const grpc::StatusCode code = status.error_code();
       const std::string cause = printable(status.error_message());
       if (code == grpc::UNAUTHENTICATED || code == grpc::INVALID_ARGUMENT || code == grpc::UNIMPLEMENTED ||
-          code == grpc::RESOURCE_EXHAUSTED) {
+          code == grpc::RESOURCE_EXHAUSTED || code == grpc::PERMISSION_DENIED) {
         throw InputError(fmt::format("the coordinator at {} refuses: {}", address, cause));
       }
-      if (code == grpc::UNAVAILABLE && !std::exchange(diagnosed, true)) refuse_mismatch();
+      if (code == grpc::UNAVAILABLE && (!std::exchange(diagnosed, true) || Clock::now() >= deadline)) refuse_mismatch();
+      if (Clock::now() >= deadline && is_connected())
+        throw Unable(fmt::format("the coordinator at {} is there, but does not do its work ({})", address, cause));
       if (Clock::now() >= deadline)
         throw Unreachable(fmt::format("the coordinator at {} does not answer ({})", address, cause));
       // Spread out, so that a fleet that lost its coordinator together does not come back together.
@@ -104,7 +141,9 @@ FleetClient::FleetClient(const Address& address, const Access& access)
                   access.authority_path,
                   access.token,
                   encrypted,
-                  pb::Fleet::NewStub(open_channel("dns:///" + address.text(), credentials))};
+                  !access.certificate_path.empty(),
+                  open_channel("dns:///" + address.text(), credentials)};
+  connection_->stub = pb::Fleet::NewStub(connection_->channel);
 }
 
 void FleetClient::deliver(const pb::Delivery& delivery, Patience patience) const {
@@ -131,19 +170,19 @@ pb::Report FleetClient::report(const pb::ReportRequest& request) const {
 }
 
 pb::History FleetClient::history(const pb::HistoryRequest& request) const {
-  pb::History answer;
-  connection_->call(for_questions, [&](grpc::ClientContext& context) {
-    return connection_->stub->GetHistory(&context, request, &answer);
-  });
-  return answer;
+  return connection_->ask(&pb::Fleet::Stub::GetHistory, request);
+}
+
+pb::Defects FleetClient::defects(const pb::DefectsRequest& request) const {
+  return connection_->ask(&pb::Fleet::Stub::GetDefects, request);
 }
 
 pb::Cleared FleetClient::clear(const pb::ClearRequest& request) const {
-  pb::Cleared answer;
-  connection_->call(for_questions, [&](grpc::ClientContext& context) {
-    return connection_->stub->Clear(&context, request, &answer);
-  });
-  return answer;
+  return connection_->ask(&pb::Fleet::Stub::Clear, request);
+}
+
+pb::Cleared FleetClient::amend(const pb::Amendment& amendment) const {
+  return connection_->ask(&pb::Fleet::Stub::Amend, amendment);
 }
 
 }  // namespace fleetpeak::coordinator

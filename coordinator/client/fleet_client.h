@@ -14,6 +14,11 @@ struct Unreachable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// It is connected, and cannot do what it is asked, as when its disk is full.
+struct Unable : Unreachable {
+  using Unreachable::Unreachable;
+};
+
 /// A fleet coordinator, as its clients see it.
 class FleetClient {
  public:
@@ -29,7 +34,9 @@ class FleetClient {
   pb::ReportPart judge(const pb::JudgeRequest& request, Patience patience) const;
   pb::Report report(const pb::ReportRequest& request) const;
   pb::History history(const pb::HistoryRequest& request) const;
+  pb::Defects defects(const pb::DefectsRequest& request) const;
   pb::Cleared clear(const pb::ClearRequest& request) const;
+  pb::Cleared amend(const pb::Amendment& amendment) const;
 
  private:
   struct Connection;

@@ -3,10 +3,10 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "common/input.h"
+#include "coordinator/job/spool.h"
 #include "coordinator/judge/judge.h"
 #include "coordinator/runs/assess.h"
 
@@ -46,6 +46,7 @@ void FleetDestination::send(const pb::Run& run, std::vector<pb::Update> updates,
 
 void FleetDestination::begin_run(const pb::Run& run) {
   run_ = run;
+  kept_before_ = spooled_runs(settings_.spool);
   try {
     // The measuring does not wait for a coordinator that is away: there is time for that afterwards.
     pb::Delivery opening;
@@ -80,9 +81,14 @@ std::optional<pb::ReportPart> FleetDestination::ask_verdict(const pb::Run& run, 
     *request.mutable_run() = run;
     request.set_may_repeat(may_repeat);
     request.set_unfinished(may_repeat && has_rounds(run.tests()));
-    return remote_.judge(request, patience(retry_seconds, log.bytes()));
+    request.set_policy_toml(settings_.files.policy_toml);
+    pb::ReportPart answer = remote_.judge(request, patience(retry_seconds, log.bytes()));
+    if (answer.has_report() && !request.policy_toml().empty() && !answer.policy_applied())
+      spdlog::warn("the coordinator is too old to apply --policy, and has judged by its own alone");
+    return answer;
   } catch (const std::runtime_error& error) {
     trouble_ = error.what();
+    away_ = dynamic_cast<const Unreachable*>(&error) != nullptr && dynamic_cast<const Unable*>(&error) == nullptr;
     return std::nullopt;
   }
 }
@@ -107,72 +113,35 @@ pb::Report FleetDestination::conclude(const pb::Run& run) {
   if (std::optional<pb::ReportPart> answer = ask_verdict(run, false))
     return std::move(*answer->mutable_report());
   pb::Report report = assess(log.measurements(run), standards_);
-  keep_for_later(report);
+  spdlog::warn("{}. This verdict is local, without the fleet's peers and history. {}.", trouble_,
+               keep_in_spool(settings_.spool, settings_.files, log, report));
+  // One that is away comes back by itself. This would go unnoticed for as long as every job exits with 0.
+  if (!away_) {
+    add_gap(report, "The run was judged without the fleet's peers and history: " + trouble_ + ".",
+            "Mend that, and test again.");
+  }
   return report;
 }
 
-void FleetDestination::keep_for_later(const pb::Report& report) {
-  const fs::path kept = settings_.spool / (run_.id() + ".db");
-  // Under another name until it is whole, since nodes may share the folder.
-  const fs::path partial = kept.string() + ".part";
-  std::string whereabouts = fmt::format("the run is kept in {} for the next run to deliver", kept.string());
-  try {
-    Store store(partial, Store::Mode::create, 0);
-    store.atomically([&] {
-      store.begin_run(run_, settings_.files);
-      log.replay([&](const std::vector<pb::Update>& updates) { store.append(run_.id(), updates); });
-      keep_verdicts(store, report);
-    });
-    fs::rename(partial, kept);
-  } catch (const std::runtime_error& error) {
-    whereabouts = fmt::format("the run is not being stored: {}", error.what());
-    std::error_code ignored;
-    fs::remove(partial, ignored);
-  }
-  spdlog::warn("{}. This verdict is local, without the fleet's peers and history; {}", trouble_, whereabouts);
-}
-
-void FleetDestination::deliver_kept(const fs::path& path) const {
-  Store store(path, Store::Mode::existing);
-  pb::JudgeRequest request;
-  const pb::Run& run = *request.mutable_run() = store.load(store.find_run("")).run;
-  pb::Run opening = run;
-  opening.set_complete(false);
-  std::vector<pb::Update> batch;
-  std::size_t bytes = 0;
-  store.read_updates(run.id(), [&](pb::Update update) {
-    bytes += batch.emplace_back(std::move(update)).ByteSizeLong();
-    if (bytes < usual_message_bytes) return;
-    send(opening, std::exchange(batch, {}), 0);
-    bytes = 0;
-  });
-  send(opening, std::move(batch), 0);
-  // By the file's time, which is when the run ended and is finer than the run's own.
-  const std::chrono::duration<double> age = fs::file_time_type::clock::now() - fs::last_write_time(path);
-  request.set_age_seconds(std::max(0.0, age.count()));
-  remote_.judge(request, patience(0, fs::file_size(path)));
-  std::error_code ignored;
-  fs::remove(path, ignored);
-  spdlog::info("delivered run {}, which had been kept", run.id());
-}
-
 void FleetDestination::deliver_spool() const {
-  std::set<fs::path> kept;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(settings_.spool, error)) {
-    if (entry.path().extension() == ".db") kept.insert(entry.path());
-  }
   // A long backlog goes over several runs, rather than make one of them late.
   const Clock::time_point enough =
       in_seconds(std::min(settings_.wait_seconds, seconds_until(settings_.deadline) / 2));
-  for (auto path = kept.begin(); path != kept.end() && Clock::now() < enough; ++path) {
+  for (const fs::path& path : spooled_runs(settings_.spool)) {
+    if (Clock::now() >= enough) return;
     try {
-      deliver_kept(*path);
+      hand_over(
+          path, kept_before_.contains(path) ? run_.id() : "",
+          [&](const StoredRun& kept, std::vector<pb::Update> updates) { send(kept.run, std::move(updates), 0); },
+          [&](const StoredRun& /*kept*/, const pb::JudgeRequest& request) {
+            remote_.judge(request, patience(0, fs::file_size(path)));
+          });
     } catch (const Unreachable&) {
       return;
     } catch (const std::runtime_error& refusal) {
       // Unless another node has just delivered it.
-      if (fs::exists(*path, error)) spdlog::warn("{} stays undelivered: {}", path->string(), refusal.what());
+      if (std::error_code error; fs::exists(path, error))
+        spdlog::warn("{} stays undelivered: {}", path.string(), refusal.what());
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 
 #include "common/clock.h"
 #include "coordinator/client/fleet_client.h"
@@ -36,8 +37,6 @@ class FleetDestination : public Destination {
   FleetClient::Patience patience(double retry_seconds, std::size_t bytes) const;
   std::optional<pb::ReportPart> ask_verdict(const pb::Run& run, bool may_repeat);
   void deliver_spool() const;
-  void deliver_kept(const std::filesystem::path& path) const;
-  void keep_for_later(const pb::Report& report);
 
   FleetClient remote_;
   Settings settings_;
@@ -46,7 +45,10 @@ class FleetDestination : public Destination {
   /// It has missed something, so that it gets the whole run again before it is asked for a verdict.
   bool behind_ = false;
   std::optional<pb::Report> verdict_;
+  std::set<std::filesystem::path> kept_before_;
+  /// Why it has given no verdict, and whether it is away, as opposed to refusing or failing.
   std::string trouble_;
+  bool away_ = false;
 };
 
 }  // namespace fleetpeak::coordinator

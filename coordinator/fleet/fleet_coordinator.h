@@ -5,9 +5,8 @@
 #include <future>
 #include <mutex>
 
-#include "coordinator/judge/standards.h"
-#include "coordinator/store/store.h"
-#include "proto/fleet.pb.h"
+#include "coordinator/fleet/write_check.h"
+#include "coordinator/record/fleet_record.h"
 
 namespace fleetpeak::coordinator {
 
@@ -15,6 +14,8 @@ struct FleetSettings {
   std::string database;
   SiteFiles files;
   double stale_hours = 0;
+  /// The suite whose tests must be that recent.
+  std::string fresh_suite = "quick";
   /// 0 keeps every run.
   double retention_days = 0;
 };
@@ -29,27 +30,31 @@ class FleetCoordinator {
   void deliver(pb::Delivery delivery);
   pb::ReportPart judge_run(const pb::JudgeRequest& request);
   pb::Report stored_report(const std::string& typed_id);
+  pb::Report report(const pb::ReportRequest& request);
   pb::History history(const pb::HistoryRequest& request);
-  pb::Cleared clear(const pb::ClearRequest& request);
+  pb::Defects defects(const pb::DefectsRequest& request) { return list_defects(store_, request); }
+  /// `by` says who has called, for the log and the defects' histories.
+  pb::Cleared clear(const pb::ClearRequest& request, const std::string& by);
+  pb::Cleared amend(const pb::Amendment& amendment, const std::string& by);
 
   /// With no choice: the real fleet, or the simulated one where there is no other.
   pb::Report fleet_view(std::optional<bool> simulated = {});
-  std::vector<FleetHost> fleet_hosts();
+  /// Rises whenever the view or a defect changes, but not as they age.
+  std::int64_t revision() { return store_.fleet().revision(); }
+  std::vector<FleetHost> fleet_hosts(const std::string& action) { return store_.fleet().hosts(action); }
   /// Aged, as in the view.
   std::optional<pb::Node> fleet_node(const FleetHost& host);
-  void mark_handled(const FleetHost& host);
+  void mark_handled(const std::string& action, const FleetHost& host);
 
-  /// Enters a run whose job has died in the view, or deletes one that is past retention. False if there was
-  /// none.
+  /// Enters a run whose job has died, ends a waiver, or deletes a run that is past retention. False if there
+  /// was none.
   bool tidy();
+  WriteCheck& writing() { return writing_; }
 
  private:
   /// Returns once the change is on disk. Changes that arrive during one commit share the next.
   void change(const std::function<void()>& body);
-  /// Against the fleet's latest cards, which are then its peers for good.
-  pb::Report assess_among_fleet(const pb::Run& run, double reported_at);
-  pb::ReportPart judge_stored(const pb::JudgeRequest& request);
-  void note_open_failures(pb::Report& report);
+  pb::Cleared command(const std::string& by, const std::function<pb::Cleared()>& body);
 
   struct Change {
     const std::function<void()>* body;
@@ -57,9 +62,14 @@ class FleetCoordinator {
   };
 
   FleetSettings settings_;
+  /// Used only within a transaction, and so by one thread at a time.
   const Standards& standards_;
-  std::mutex store_mutex_;
   Store store_;
+  FleetRecord record_;
+  Freshness freshness_;
+  WriteCheck writing_{store_};
+  std::mutex history_mutex_;
+  Standards history_standards_;
   std::mutex queue_mutex_;
   std::vector<Change> queue_;
   bool committing_ = false;

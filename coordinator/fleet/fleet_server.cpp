@@ -1,6 +1,9 @@
 #include "coordinator/fleet/fleet_server.h"
 
+#include <spdlog/spdlog.h>
+
 #include "coordinator/rpc/listener.h"
+#include "coordinator/words.h"
 #include "proto/fleet.grpc.pb.h"
 
 namespace fleetpeak::coordinator {
@@ -20,6 +23,17 @@ void send_in_parts(pb::ReportPart whole, grpc::ServerWriter<pb::ReportPart>& wri
     bytes = 0;
   }
   writer.Write(part);
+}
+
+/// The name is only the client's word. The address and the certificate are known.
+std::string who_calls(const grpc::ServerContext& context, const std::string& caller) {
+  constexpr std::size_t longest_name = 100;
+  std::string who = fmt::format("{} from {}", caller.empty() ? "someone" : caller.substr(0, longest_name), context.peer());
+  if (const auto authentication = context.auth_context()) {
+    for (const grpc::string_ref& name : authentication->FindPropertyValues("x509_common_name"))
+      who += " with the certificate of " + std::string(name.data(), std::min(name.size(), longest_name));
+  }
+  return printable(who);
 }
 
 }  // namespace
@@ -42,10 +56,7 @@ class FleetServer::Service final : public pb::Fleet::Service {
                          grpc::ServerWriter<pb::ReportPart>* writer) override {
     return answer(*context, access_, [&] {
       pb::ReportPart whole;
-      *whole.mutable_report() =
-          request->run().empty()
-              ? fleet_.fleet_view(request->simulated() ? std::optional(true) : std::nullopt)
-              : fleet_.stored_report(request->run());
+      *whole.mutable_report() = fleet_.report(*request);
       send_in_parts(std::move(whole), *writer);
     });
   }
@@ -55,10 +66,28 @@ class FleetServer::Service final : public pb::Fleet::Service {
   }
   grpc::Status Clear(grpc::ServerContext* context, const pb::ClearRequest* request,
                      pb::Cleared* cleared) override {
-    return answer(*context, access_, [&] { *cleared = fleet_.clear(*request); });
+    return obey(*context, request->caller(), [&](const std::string& by) { *cleared = fleet_.clear(*request, by); });
+  }
+  grpc::Status Amend(grpc::ServerContext* context, const pb::Amendment* amendment, pb::Cleared* done) override {
+    return obey(*context, amendment->caller(), [&](const std::string& by) { *done = fleet_.amend(*amendment, by); });
+  }
+  grpc::Status GetDefects(grpc::ServerContext* context, const pb::DefectsRequest* request,
+                          pb::Defects* defects) override {
+    return answer(*context, access_, [&] { *defects = fleet_.defects(*request); });
   }
 
  private:
+  grpc::Status obey(const grpc::ServerContext& context, const std::string& caller,
+                    const std::function<void(const std::string&)>& body) const {
+    const std::string by = who_calls(context, caller);
+    const std::string_view given = authorization_of(context);
+    if (access_.admits(given) && !access_.admits_operator(given)) {
+      spdlog::warn("refused a command of {}, who lacks the operator's token", by);
+      return {grpc::PERMISSION_DENIED, "this needs the operator's token; give that with --token-file"};
+    }
+    return answer(context, access_, [&] { body(by); });
+  }
+
   FleetCoordinator& fleet_;
   Access access_;
 };
@@ -68,6 +97,8 @@ FleetServer::FleetServer(FleetCoordinator& fleet, const Address& address, const 
       listener_(std::make_unique<Listener>(*service_, address, access)) {}
 
 FleetServer::~FleetServer() = default;
+
+void FleetServer::set_healthy(bool healthy) { listener_->set_healthy(healthy); }
 
 int FleetServer::port() const { return listener_->port(); }
 

@@ -15,6 +15,8 @@ class FleetServer {
   FleetServer(FleetCoordinator& fleet, const Address& address, const Access& access);
   ~FleetServer();
   int port() const;
+  /// What gRPC's health check answers.
+  void set_healthy(bool healthy);
 
  private:
   class Service;

@@ -1,5 +1,6 @@
 #include "coordinator/fleet/http_server.h"
 
+#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include <charconv>
@@ -9,6 +10,7 @@
 #include "coordinator/fleet/http_transport.h"
 #include "coordinator/html/document.h"
 #include "coordinator/report/json.h"
+#include "coordinator/report/json_scalars.h"
 #include "coordinator/report/prometheus.h"
 #include "coordinator/runs/queries.h"
 
@@ -49,16 +51,22 @@ httplib::Server::Handler answer_with(std::mutex& building, const char* type, con
   };
 }
 
-void add_pages(httplib::Server& server, std::mutex& building, FleetCoordinator& fleet) {
+// A coordinator that has been started again may have other settings, or another database.
+std::string revision_of(FleetCoordinator& fleet, const std::string& start) {
+  return start + "-" + std::to_string(fleet.revision());
+}
+
+void add_pages(httplib::Server& server, std::mutex& building, FleetCoordinator& fleet, const std::string& start) {
   const auto page = [&](const char* path, const Writer& write) {
     server.Get(path, answer_with(building, "text/html; charset=utf-8", write));
   };
-  const html::HistorySource history = [&fleet](const pb::HistoryRequest& asked) {
-    return fleet.history(asked);
-  };
-  page("/", [&fleet, history](const httplib::Request& request, std::ostream& out) {
+  const html::Sources sources{[&fleet](const pb::HistoryRequest& asked) { return fleet.history(asked); },
+                              [&fleet](const pb::DefectsRequest& asked) { return fleet.defects(asked); }};
+  page("/", [&fleet, sources, start](const httplib::Request& request, std::ostream& out) {
     const auto simulated = request.has_param("simulated") ? std::optional(true) : std::nullopt;
-    html::write_report(out, fleet.fleet_view(simulated), history, "./");
+    // First, so that a change during the reading makes the page ask again.
+    const std::string revision = revision_of(fleet, start);
+    html::write_report(out, fleet.fleet_view(simulated), sources, {"./", revision});
   });
   page("/runs", [&fleet](const httplib::Request& request, std::ostream& out) {
     const std::string typed = request.get_param_value("last");
@@ -66,11 +74,18 @@ void add_pages(httplib::Server& server, std::mutex& building, FleetCoordinator& 
     std::from_chars(typed.data(), typed.data() + typed.size(), last);
     pb::HistoryRequest asked;
     asked.set_last(last);
-    const pb::History runs = fleet.history(asked);
-    html::write_run_list(out, runs, last < most_runs_listed && std::cmp_equal(runs.runs_size(), last));
+    asked.set_hosts(request.get_param_value("host"));
+    pb::History runs;
+    try {
+      runs = fleet.history(asked);
+    } catch (const InputError&) {
+      // What is no host list is in no run.
+      runs.Clear();
+    }
+    html::write_run_list(out, runs, asked.hosts(), last < most_runs_listed && std::cmp_equal(runs.runs_size(), last));
   });
-  page("/runs/(.+)", [&fleet, history](const httplib::Request& request, std::ostream& out) {
-    html::write_report(out, fleet.stored_report(request.matches[1]), history, "../");
+  page("/runs/(.+)", [&fleet, sources](const httplib::Request& request, std::ostream& out) {
+    html::write_report(out, fleet.stored_report(request.matches[1]), sources, {"../"});
   });
 }
 
@@ -106,21 +121,38 @@ HttpServer::HttpServer(FleetCoordinator& fleet, const Actions& actions, const Ad
     return httplib::Server::HandlerResponse::Handled;
   });
 
-  server.Get("/healthz", [](const httplib::Request& request, httplib::Response& response) {
-    send_body(request, response, "ok\n", "text/plain");
+  server.Get("/healthz", [&fleet](const httplib::Request& request, httplib::Response& response) {
+    if (fleet.writing().try_now().empty()) return send_body(request, response, "ok\n", "text/plain");
+    response.status = 503;
+    // Without the cause, since anyone may ask.
+    response.set_content("It cannot store results; see its log.\n", "text/plain");
   });
+  const std::string start = random_hex(4);
+  server.Get("/state", [&fleet, start](const httplib::Request& request, httplib::Response& response) {
+    send_body(request, response,
+              fmt::format(R"({{"revision": "{}", "trouble": {}}})", revision_of(fleet, start),
+                          json_string(fleet.writing().trouble())),
+              "application/json");
+  });
+  const Writer defects = [&fleet](const httplib::Request& request, std::ostream& out) {
+    pb::DefectsRequest asked;
+    asked.set_all(request.has_param("all"));
+    asked.set_simulated(request.has_param("simulated"));
+    write_json(out, fleet.defects(asked));
+  };
+  server.Get("/defects.json", answer_with(state_->building_data, "application/json", defects));
   const Writer view = [&fleet](const httplib::Request& /*request*/, std::ostream& out) {
     write_json(out, fleet.fleet_view());
   };
   const Writer metrics = [&fleet, &actions](const httplib::Request& /*request*/, std::ostream& out) {
     const pb::Report real = fleet.fleet_view(false);
     const pb::Report simulated = fleet.fleet_view(true);
-    write_prometheus(out, {&real, &simulated}, actions.halted());
+    write_prometheus(out, {&real, &simulated}, CoordinatorState{actions.halted(), fleet.writing().trouble().empty()});
   };
   server.Get("/fleet.json", answer_with(state_->building_data, "application/json", view));
   server.Get("/metrics",
              answer_with(state_->building_data, "text/plain; version=0.0.4; charset=utf-8", metrics));
-  add_pages(server, state_->building_page, fleet);
+  add_pages(server, state_->building_page, fleet, start);
   state_->port = server.start(address);
 }
 

@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "coordinator/fleet/actions.h"
+#include "coordinator/actions/actions.h"
 #include "coordinator/rpc/access.h"
 
 namespace fleetpeak::coordinator {
 
-/// The read-only side: the pages, /metrics, /fleet.json and /healthz, under the same token and TLS as gRPC.
+/// The read-only side: the pages, the JSON, /metrics and /healthz, under the same token and TLS as gRPC.
 class HttpServer {
  public:
   /// Throws InputError if it cannot listen there.

@@ -64,30 +64,39 @@ void check_outcome(const Outcome& outcome, const pb::Run& run) {
           "a test is not one of the run's");
 }
 
-}  // namespace
-
-void check_limits(const pb::Run& run) {
+void check_run_limits(const pb::Run& run) {
   check_record(run);
   check_name(run.id(), "a run's id");
   require(!run.tests().empty() && run.tests_size() <= max_tests, "a run must have from 1 to 256 tests");
   require(run.imported_from().empty() && !run.fleet_view(), "only measured runs can be delivered");
   require(run.time_limit_seconds() >= 0 && run.time_limit_seconds() < 1e9,
           "a run's time limit makes no sense");
+  require(run.seconds() >= 0 && run.seconds() < 1e9, "a run's length makes no sense");
+  for (const pb::Test& test : run.tests())
+    require(test.seconds() >= 0 && test.seconds() < 1e9, "a test's length makes no sense");
+}
+
+}  // namespace
+
+void check_limits(const pb::JudgeRequest& request) {
+  check_run_limits(request.run());
+  require(request.age_seconds() >= 0 && request.age_seconds() < 1e9, "the run's age makes no sense");
+  require(request.policy_toml().size() <= max_config_bytes, "the job's policy is larger than the limit of 4 MiB");
 }
 
 void check_limits(const pb::Delivery& delivery) {
-  check_limits(delivery.run());
+  check_run_limits(delivery.run());
   for (const pb::Update& update : delivery.updates()) {
     for (const pb::Node& node : update.inventory()) {
       check_record(node);
       check_name(node.host(), "a host name");
       require(!node.has_network() && node.results().empty() && node.skipped().empty(),
               "an inventory cannot hold results");
-      require(std::max(node.gpus_size(), node.pci_bus_ids_size()) <= max_cards_per_node,
+      require(std::max({node.gpus_size(), node.pci_bus_ids_size(), node.gpu_uuids_size()}) <= max_cards_per_node,
               "a node has more than the limit of 128 cards");
       for (const pb::Gpu& gpu : node.gpus()) {
         check_name(gpu.uuid(), "a UUID");
-        require(gpu.results().empty() && gpu.skipped().empty() && gpu.past().empty() && gpu.passed().empty(),
+        require(gpu.results().empty() && gpu.skipped().empty() && gpu.past().empty() && gpu.passed().empty() && gpu.coverage().empty(),
                 "an inventory cannot hold results");
       }
     }

@@ -6,7 +6,7 @@
 namespace fleetpeak::coordinator {
 
 /// Each throws InputError for what is beyond the limits in docs/coordinator.md, or makes no sense.
-void check_limits(const pb::Run& run);
+void check_limits(const pb::JudgeRequest& request);
 void check_limits(const pb::Delivery& delivery);
 
 }  // namespace fleetpeak::coordinator

@@ -2,10 +2,11 @@ find_package(ZLIB REQUIRED)
 
 coordinator_part(
   html
-  SOURCES columns.cpp content.cpp document.cpp
+  SOURCES columns.cpp content.cpp defect_list.cpp document.cpp markup.cpp
   LIBRARIES fleetpeak_report nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB)
-fleetpeak_embed(fleetpeak_html coordinator/html/page/report.html)
-fleetpeak_embed(fleetpeak_html coordinator/html/page/runs.html)
+foreach(page defects report runs)
+  fleetpeak_embed(fleetpeak_html coordinator/html/page/${page}.html)
+endforeach()
 
 # Makes `#include "<name>.inc"` these files of page/, end to end. So the scripts need no bundler.
 function(embed_joined name)
@@ -18,4 +19,4 @@ function(embed_joined name)
 endfunction()
 embed_joined(style base.css map.css charts.css print.css)
 embed_joined(script data.js words.js dom.js charts.js filter.js findings.js map.js figures.js distribution.js
-             network.js commands.js roofline.js card_charts.js card.js node.js main.js)
+             network.js commands.js roofline.js card_charts.js defects.js card.js node.js live.js main.js)

@@ -104,7 +104,7 @@ void keep_headlines(pb::CardHistory& card) {
 }
 
 /// The worst cards come first, so that they have theirs however many there are.
-pb::History histories_of(std::vector<ShownCard> cards, bool simulated, const HistorySource& source) {
+pb::History histories_of(std::vector<ShownCard> cards, const pb::Run& run, const HistorySource& source) {
   pb::History all;
   std::erase_if(cards, [](const ShownCard& card) { return card.brief; });
   if (!source || cards.empty()) return all;
@@ -112,13 +112,14 @@ pb::History histories_of(std::vector<ShownCard> cards, bool simulated, const His
                            [](const ShownCard& card) { return card.gpu->verdict(); });
   cards.resize(std::min(cards.size(), most_visits / least_visits_of_a_card));
   pb::HistoryRequest request;
+  if (!run.fleet_view()) request.set_until_run(run.id());
   request.set_last(static_cast<unsigned>(std::min(most_visits / cards.size(), most_visits_of_a_card)));
   for (const ShownCard& card : cards) {
     request.set_subject(card.gpu->uuid());
     try {
       pb::History answer = source(request);
       for (pb::CardHistory& found : *answer.mutable_cards()) {
-        if (found.uuid() != card.gpu->uuid() || found.simulated() != simulated) continue;
+        if (found.uuid() != card.gpu->uuid() || found.simulated() != run.simulated()) continue;
         keep_headlines(found);
         all.add_cards()->Swap(&found);
       }
@@ -133,9 +134,20 @@ pb::History histories_of(std::vector<ShownCard> cards, bool simulated, const His
   return all;
 }
 
+pb::Defects readings_of(const pb::Defects& defects) {
+  pb::Defects evidence;
+  for (const pb::Defect& defect : defects.defects()) {
+    if (defect.state() == pb::Defect::CLOSED || defect.card_left()) continue;
+    pb::Defect& shown = *evidence.add_defects();
+    shown.set_id(defect.id());
+    *shown.mutable_readings() = defect.readings();
+  }
+  return evidence;
+}
+
 }  // namespace
 
-std::string page_content(const pb::Report& report, const HistorySource& history) {
+std::string page_content(const pb::Report& report, const pb::Defects& defects, const HistorySource& history) {
   const std::vector<ShownCard> cards = shown_cards(report);
   // Here, since the page must call a card what every other output calls it.
   std::vector<std::string> names;
@@ -149,8 +161,11 @@ std::string page_content(const pb::Report& report, const HistorySource& history)
   json += R"(,"traits":)" + test_traits() + R"(,"tests":)";
   append_results(json, cards);
   json += R"(,"history":)";
-  const pb::History histories = histories_of(cards, report.run().simulated(), history);
+  const pb::History histories = histories_of(cards, report.run(), history);
   append_columns(json, {{&histories, true}});
+  json += R"(,"evidence":)";
+  const pb::Defects evidence = readings_of(report.run().fleet_view() ? defects : pb::Defects());
+  append_columns(json, {{&evidence}});
   json += '}';
   return json;
 }

@@ -13,6 +13,6 @@ namespace fleetpeak::coordinator::html {
 using HistorySource = std::function<pb::History(const pb::HistoryRequest&)>;
 
 /// The JSON that page/data.js reads.
-std::string page_content(const pb::Report& report, const HistorySource& history);
+std::string page_content(const pb::Report& report, const pb::Defects& defects, const HistorySource& history);
 
 }  // namespace fleetpeak::coordinator::html

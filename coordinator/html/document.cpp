@@ -2,13 +2,17 @@
 
 #include <fmt/format.h>
 #include <openssl/sha.h>
+#include <spdlog/spdlog.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <cctype>
 #include <sstream>
 
+#include "common/clock.h"
 #include "common/input.h"
+#include "coordinator/html/defect_list.h"
+#include "coordinator/html/markup.h"
+#include "coordinator/report/defects.h"
 #include "coordinator/report/json_scalars.h"
 #include "coordinator/report/terminal.h"
 #include "coordinator/words.h"
@@ -16,12 +20,15 @@
 namespace fleetpeak::coordinator::html {
 namespace {
 
-// The two templates are format strings.
+// The templates are format strings.
 constexpr std::string_view report_template =
 #include "coordinator/html/page/report.html.inc"
     ;
 constexpr std::string_view runs_template =
 #include "coordinator/html/page/runs.html.inc"
+    ;
+constexpr std::string_view defects_template =
+#include "coordinator/html/page/defects.html.inc"
     ;
 constexpr std::string_view style =
 #include "style.inc"
@@ -49,28 +56,12 @@ std::string hash_source(std::string_view text) {
   return fmt::format("'sha256-{}'", base64(digest));
 }
 
-/// The browser runs this script and this style and no other, and fetches nothing.
-std::string content_policy() {
+/// The browser runs this script and this style and no other, and asks nothing of anyone but its coordinator.
+std::string content_policy(bool served) {
   return fmt::format(
-      "default-src 'none'; script-src {}; style-src {}; img-src data:; base-uri 'none'; "
-      "form-action 'none'",
-      hash_source(script), hash_source(style));
-}
-
-std::string escaped(const std::string& text) {
-  std::string html;
-  for (const char c : printable(text))
-    html += std::string_view("&<>\"'").find(c) == std::string_view::npos ? std::string(1, c)
-                                                                         : fmt::format("&#{};", int{c});
-  return html;
-}
-
-std::string url_segment(const std::string& text) {
-  std::string url;
-  for (const unsigned char c : text)
-    url +=
-        std::isalnum(c) != 0 || c == '-' ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
-  return url;
+      "default-src 'none'; script-src {0}; style-src {1}; img-src data:; base-uri 'none'; "
+      "form-action {2}; connect-src {2}",
+      hash_source(script), hash_source(style), served ? "'self'" : "'none'");
 }
 
 std::string plain_report(const pb::Report& report) {
@@ -103,28 +94,48 @@ std::string limit_items(const pb::Report& report) {
   return html;
 }
 
+pb::Defects defects_for(const pb::Report& report, const Sources& sources) try {
+  pb::DefectsRequest request;
+  request.set_all(true);
+  request.set_simulated(report.run().simulated());
+  if (!report.run().fleet_view()) request.set_run(report.run().id());
+  return sources.defects ? sources.defects(request) : pb::Defects();
+} catch (const std::runtime_error& error) {
+  spdlog::warn("the page goes without the defects: {}", error.what());
+  return {};
+}
+
+/// For the top of a run's page, where a pass could be taken for the node's state.
+std::string standing_line(const pb::Report& report, const pb::Defects& defects) {
+  if (report.run().fleet_view() || defects.defects().empty()) return "";
+  return counted(defects.defects_size(), "defect") + " of its nodes stood open when it ended; see below.";
+}
+
 std::string run_row(const pb::RunSummary& summary) {
   const pb::Run& run = summary.run();
   const bool ended = summary.verdict() != pb::VERDICT_UNSPECIFIED;
   return fmt::format(
       R"(<tr><td><span class="badge {}">{}</span></td><td><a href="runs/{}">{}</a></td><td>{}</td><td>{}</td>)"
-      R"(<td class="number">{}</td><td class="number">{}</td><td>{}</td></tr>)"
+      R"(<td class="wraps">{}</td><td class="number">{}</td><td class="number">{}</td><td>{}</td></tr>)"
       "\n",
       name_of(ended ? summary.verdict() : pb::UNTESTED), ended ? name_of(summary.verdict()) : "incomplete",
       url_segment(run.id()), escaped(run.id()), escaped(run.started()), escaped(run.suite()),
+      summary.node_count() == 1 ? fmt::format(R"(<a class="host" href="runs?host={}">{}</a>)", url_segment(summary.hosts()), escaped(summary.hosts()))
+                                : escaped(summary.hosts().size() > 200 ? summary.hosts().substr(0, 200) + "..." : summary.hosts()),
       summary.node_count(), summary.gpu_count(), run.simulated() ? "<strong>SIMULATED</strong>" : "");
 }
 
 }  // namespace
 
-void write_report(std::ostream& out, const pb::Report& report, const HistorySource& history,
-                  const std::string& root) {
+void write_report(std::ostream& out, const pb::Report& report, const Sources& sources, const Serving& serving) {
   const pb::Run& run = report.run();
+  const std::string& root = serving.root;
+  const pb::Defects defects = shown_defects(defects_for(report, sources));
   const std::string subject = run.fleet_view()              ? "the fleet"
                               : run.imported_from().empty() ? "run " + run.id()
                                                             : run.imported_from();
   out << fmt::format(
-      fmt::runtime(report_template), fmt::arg("policy", content_policy()), fmt::arg("style", style),
+      fmt::runtime(report_template), fmt::arg("policy", content_policy(!root.empty())), fmt::arg("revision", escaped(serving.revision)), fmt::arg("defects", defects_section(report, defects, root)), fmt::arg("standing", escaped(standing_line(report, defects))), fmt::arg("style", style),
       fmt::arg("script", script), fmt::arg("verdict", name_of(report.verdict())),
       fmt::arg("title", escaped(fmt::format("{}{}: {}", run.simulated() ? "SIMULATED " : "",
                                             pb::Verdict_Name(report.verdict()), subject))),
@@ -134,18 +145,26 @@ void write_report(std::ostream& out, const pb::Report& report, const HistorySour
       fmt::arg("counts", escaped(counts_line(report))), fmt::arg("origin", escaped(origin_line(report))),
       fmt::arg("links_up", escaped(joined(links_up_lines(report), " "))),
       fmt::arg("limits", limit_items(report)), fmt::arg("plain", plain_report(report)),
-      fmt::arg("content", base64(deflated(page_content(report, history)))));
+      fmt::arg("content", base64(deflated(page_content(report, defects, sources.history)))));
 }
 
-void write_run_list(std::ostream& out, const pb::History& history, bool more) {
+void write_defects(std::ostream& out, const pb::Defects& defects) {
+  const bool simulated = std::ranges::any_of(defects.defects(), &pb::Defect::simulated);
+  out << fmt::format(fmt::runtime(defects_template), fmt::arg("policy", content_policy(false)), fmt::arg("style", style),
+                     fmt::arg("kind", simulated ? "simulated" : "real"),
+                     fmt::arg("simulated", simulated ? simulated_notice : ""), fmt::arg("counts", counts_line(defects)),
+                     fmt::arg("time", utc_text(unix_seconds())), fmt::arg("list", defect_list(defects, "", false)));
+}
+
+void write_run_list(std::ostream& out, const pb::History& history, const std::string& hosts, bool more) {
   std::string rows;
   for (int i = history.runs_size() - 1; i >= 0; --i) rows += run_row(history.runs(i));
-  out << fmt::format(
-      fmt::runtime(runs_template), fmt::arg("policy", content_policy()), fmt::arg("style", style),
-      fmt::arg("rows", rows), fmt::arg("count", counted(history.runs_size(), "run")),
-      fmt::arg("more",
-               more ? fmt::format(R"(<a href="runs?last={}">Show earlier ones</a>)", 10 * history.runs_size())
-                    : ""));
+  out << fmt::format(fmt::runtime(runs_template), fmt::arg("policy", content_policy(true)), fmt::arg("style", style),
+                     fmt::arg("rows", rows), fmt::arg("count", counted(history.runs_size(), "run")),
+                     fmt::arg("hosts", escaped(hosts)),
+                     fmt::arg("more", more ? fmt::format(R"(<a href="runs?last={}&amp;host={}">Show earlier ones</a>)",
+                                                         10 * history.runs_size(), url_segment(hosts))
+                                           : ""));
 }
 
 }  // namespace fleetpeak::coordinator::html

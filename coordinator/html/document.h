@@ -8,11 +8,25 @@
 
 namespace fleetpeak::coordinator::html {
 
-/// `root` is the relative address of the fleet coordinator's first page; empty for a file.
-void write_report(std::ostream& out, const pb::Report& report, const HistorySource& history,
-                  const std::string& root = "");
+/// Where a page gets what the report does not hold. Each is empty where there is no store.
+struct Sources {
+  HistorySource history;
+  std::function<pb::Defects(const pb::DefectsRequest&)> defects;
+};
 
-/// A fleet coordinator's list of runs, the latest first. With `more`, it links to a longer one.
-void write_run_list(std::ostream& out, const pb::History& history, bool more);
+/// Both are empty for a file.
+struct Serving {
+  /// The relative address of the fleet coordinator's first page.
+  std::string root;
+  /// Of a page that keeps itself up to date: what /state said before the report was made.
+  std::string revision;
+};
+
+void write_report(std::ostream& out, const pb::Report& report, const Sources& sources, const Serving& serving = {});
+
+void write_defects(std::ostream& out, const pb::Defects& defects);
+
+/// A fleet coordinator's list of the runs of these hosts, the latest first. With `more`, it links to a longer one.
+void write_run_list(std::ostream& out, const pb::History& history, const std::string& hosts, bool more);
 
 }  // namespace fleetpeak::coordinator::html

@@ -52,7 +52,11 @@ pb::Report measurements_in(pb::Report saved) {
 }
 
 pb::Update measurements_in(pb::Update delivered) {
-  for (pb::Node& node : *delivered.mutable_inventory()) keep_measured(node);
+  for (pb::Node& node : *delivered.mutable_inventory()) {
+    keep_measured(node);
+    // Only an operator may say so.
+    node.clear_declared_gpus();
+  }
   for (pb::Outcomes& outcomes : *delivered.mutable_outcomes()) keep_measured_outcomes(outcomes);
   for (pb::NetworkPart& part : *delivered.mutable_networks()) keep_measured(*part.mutable_network());
   return delivered;

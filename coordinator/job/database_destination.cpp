@@ -4,63 +4,118 @@
 
 #include <utility>
 
+#include "coordinator/job/spool.h"
+
 namespace fleetpeak::coordinator {
 namespace {
 
-void report_failure(const std::exception& error) {
-  spdlog::error("{}. This run is not being stored; its verdict follows all the same.", error.what());
-}
+constexpr double short_wait_seconds = 1;
+// A long backlog goes over several runs, rather than make one of them late.
+constexpr double catching_up_seconds = 2;
 
 }  // namespace
 
-DatabaseDestination::DatabaseDestination(const std::string& path, double wait_seconds, SiteFiles files,
+DatabaseDestination::DatabaseDestination(std::string path, double wait_seconds, SiteFiles files,
                                          const Standards& standards)
-    : files_(std::move(files)), standards_(standards) {
+    : path_(std::move(path)),
+      wait_seconds_(wait_seconds),
+      files_(std::move(files)),
+      standards_(standards),
+      kept_before_(spooled_runs(kept_folder(path_))) {
   try {
-    store_.emplace(path, Store::Mode::create, wait_seconds);
+    open();
   } catch (const StoreError& error) {
-    report_failure(error);
+    trouble_ = error.what();
+    wait_seconds_ = std::min(wait_seconds_, short_wait_seconds);
   }
 }
 
-void DatabaseDestination::try_store(const std::function<void(Store&)>& use) {
+void DatabaseDestination::open() {
+  if (!store_) store_.emplace(path_, Store::Mode::create, wait_seconds_);
+  if (!record_) record_.emplace(*store_, Freshness().stale_hours);
+}
+
+bool DatabaseDestination::try_store(const std::function<void()>& use) {
   try {
-    if (store_) use(*store_);
+    open();
+    use();
+    return true;
   } catch (const std::exception& error) {
-    report_failure(error);
-    store_.reset();
+    trouble_ = error.what();
+    wait_seconds_ = std::min(wait_seconds_, short_wait_seconds);
+    if (store_) store_->set_wait(wait_seconds_);
+    return false;
   }
 }
 
 void DatabaseDestination::begin_run(const pb::Run& run) {
-  run_id_ = run.id();
-  try_store([&](Store& store) { store.begin_run(run, files_); });
+  run_ = run;
+  behind_ = !record_ || !try_store([&] { record_->deliver(run, files_, {}); });
 }
 
 void DatabaseDestination::write(std::vector<pb::Update> updates) {
-  try_store([&](Store& store) { store.append(run_id_, updates); });
+  if (!behind_) behind_ = !try_store([&] { store_->append(run_.id(), updates); });
 }
 
-const pb::Report& DatabaseDestination::judge_if_changed(const pb::Run& run) {
+void DatabaseDestination::read_record(const pb::Report& measured) {
+  const auto read = [&](Store& store, FleetRecord& record) {
+    Past past = past_ ? *std::exchange(past_, std::nullopt) : Past{.context = record.context_of(measured)};
+    read_past(store, measured, standards_, past);
+    past_ = std::move(past);
+  };
+  if (!past_ && !behind_) {
+    try_store([&] {
+      catch_up_locally(*record_, std::exchange(kept_before_, {}), run_.id(), in_seconds(catching_up_seconds));
+    });
+  }
+  unread_.clear();
+  if (try_store([&] { read(*store_, *record_); })) return;
+  std::error_code absent;
+  if (std::filesystem::file_size(path_, absent) == 0 || absent) return;
+  try {
+    Store store(path_, Store::Mode::read, wait_seconds_);
+    FleetRecord record(store, Freshness().stale_hours);
+    read(store, record);
+  } catch (const std::exception& error) {
+    unread_ = error.what();
+  }
+}
+
+pb::Report& DatabaseDestination::judge_if_changed(const pb::Run& run) {
   commit();
   const std::lock_guard lock(writing);
-  if (!take_news() && report_ && run.complete()) {
+  if (!take_news() && report_ && run.complete() && unread_.empty()) {
     report_->mutable_run()->set_seconds(run.seconds());
     return *report_;
   }
   // First, since there may not be room for two of a large fleet.
   report_.reset();
   pb::Report measured = log.measurements(run);
-  try_store([&](Store& store) { read_past(store, measured, standards_, past_); });
-  return report_.emplace(assess(std::move(measured), standards_, past_));
+  read_record(measured);
+  return report_.emplace(past_ ? assess(std::move(measured), standards_, *past_)
+                               : assess(std::move(measured), standards_));
 }
 
 Repeats DatabaseDestination::find_suspects(const pb::Run& run) { return repeats_of(judge_if_changed(run)); }
 
 pb::Report DatabaseDestination::conclude(const pb::Run& run) {
-  const pb::Report& report = judge_if_changed(run);
+  pb::Report& report = judge_if_changed(run);
   const std::lock_guard lock(writing);
-  try_store([&](Store& store) { keep_verdicts(store, report); });
+  if (!unread_.empty()) {
+    add_gap(report, "The run was judged without the cards' history and peers: " + unread_ + ".",
+            "Mend that, and test again: the history may hold what fails a card.");
+  }
+  // A verdict without the history is not entered. The next run judges the kept one with it.
+  const bool stored = unread_.empty() && try_store([&] {
+    store_->atomically([&] {
+      if (behind_) log.replay([&](const std::vector<pb::Update>& updates) { record_->deliver(run_, files_, updates); });
+      record_->conclude(report, past_ ? past_->context : pb::RunContext(), standards_);
+    });
+  });
+  if (!stored) {
+    spdlog::error("{}. {}. Its verdict follows all the same.", trouble_,
+                  keep_in_spool(kept_folder(path_), files_, log, report));
+  }
   return *std::exchange(report_, std::nullopt);
 }
 

@@ -111,6 +111,7 @@ void Roster::merge_inventory(unsigned rank, pb::Node& inventory) {
   if (node.driver().empty()) node.set_driver(inventory.driver());
   if (node.driver_error().empty()) node.set_driver_error(inventory.driver_error());
   if (node.own_failure().empty()) node.set_own_failure(inventory.own_failure());
+  if (node.gpu_uuids().empty()) *node.mutable_gpu_uuids() = inventory.gpu_uuids();
   if (node.pci_bus_ids().empty()) *node.mutable_pci_bus_ids() = inventory.pci_bus_ids();
   for (const pb::Gpu& gpu : inventory.gpus()) {
     const auto [place, is_new] = cards_.try_emplace(gpu.uuid());
@@ -131,6 +132,7 @@ void Roster::merge_inventory(unsigned rank, pb::Node& inventory) {
   inventory.set_driver(node.driver());
   inventory.set_driver_error(node.driver_error());
   inventory.set_own_failure(node.own_failure());
+  *inventory.mutable_gpu_uuids() = node.gpu_uuids();
   *inventory.mutable_pci_bus_ids() = node.pci_bus_ids();
 }
 

@@ -63,6 +63,31 @@ pb::Finding make_finding(pb::Code code, pb::Verdict severity, const std::string&
   return finding;
 }
 
+pb::Result reading_of(const std::string& test, double value, const std::string& unit) {
+  pb::Result result;
+  result.set_test(test);
+  result.set_value(value);
+  result.set_unit(unit);
+  return result;
+}
+
+pb::Target& add_target(pb::Finding& finding, const pb::Result& result, pb::Target::Measure measure,
+                       double least) {
+  for (pb::Target& target : *finding.mutable_targets()) {
+    if (target.test() != result.test() || target.measure() != measure) continue;
+    target.set_figure(std::max(target.figure(), least));
+    return target;
+  }
+  pb::Target& target = *finding.add_targets();
+  target.set_test(result.test());
+  target.set_measure(measure);
+  target.set_figure(least);
+  const bool per_clock = measure == pb::Target::WORK_PER_CLOCK;
+  target.set_found(per_clock ? result.ops_per_clock_per_sm() : result.value());
+  target.set_unit(per_clock ? "operations per clock per SM" : result.unit());
+  return target;
+}
+
 const pb::Finding* find_finding(const pb::Gpu& gpu, pb::Code code) {
   const auto found = std::ranges::find(gpu.findings(), code, &pb::Finding::code);
   return found == gpu.findings().end() ? nullptr : &*found;

@@ -39,6 +39,11 @@ pb::Verdict by_size(double loss, double warn, double fail);
 
 pb::Finding make_finding(pb::Code code, pb::Verdict severity, const std::string& message,
                          const std::string& action, const std::vector<std::string>& tests = {});
+/// For a figure of a link, which has no result of its own.
+pb::Result reading_of(const std::string& test, double value, const std::string& unit = "GB/s");
+/// Says what a retest has to reach in this result's test. Of two figures for one measure, the higher stays.
+pb::Target& add_target(pb::Finding& finding, const pb::Result& result, pb::Target::Measure measure,
+                       double least);
 const pb::Finding* find_finding(const pb::Gpu& gpu, pb::Code code);
 
 }  // namespace fleetpeak::coordinator

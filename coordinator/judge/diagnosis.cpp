@@ -234,6 +234,24 @@ std::string next_step(const Card& card, pb::Code code, const Shortfall& worst) {
   }
 }
 
+void add_targets(const Card& card, const std::vector<Shortfall>& shortfalls, pb::Finding& finding) {
+  for (const Shortfall& shortfall : shortfalls) {
+    const pb::Result& result = *shortfall.result;
+    // A kernel that is in doubt may never reach the figure, and another tool's is not run again.
+    if (shortfall.witness || !card.run.imported_from().empty()) continue;
+    const bool counted = shortfall.factor == Factor::rate && result.has_ops_per_clock_per_sm();
+    const double least = (counted ? result.ops_per_clock_per_sm() : result.value()) / (1 - shortfall.loss) *
+                         (1 - shortfall.allowed);
+    pb::Target& target =
+        add_target(finding, result, counted ? pb::Target::WORK_PER_CLOCK : pb::Target::VALUE, least);
+    const Reference reference = shortfall.expected.reference;
+    if (target.figure() == least) {
+      target.set_unless_capped(!counted && card.test(result).follows_clock() && !is_at_power_cap(card, result) &&
+                               reference != Reference::peers && reference != Reference::history);
+    }
+  }
+}
+
 }  // namespace
 
 pb::Code clock_cause(const Card& card, const std::vector<Shortfall>& shortfalls) {
@@ -289,6 +307,7 @@ pb::Finding diagnose(const Card& card, pb::Code code, const std::vector<Shortfal
   if (tests.size() > 1) message += fmt::format(" Also slow: {}.", listed({tests.begin() + 1, tests.end()}));
   pb::Finding finding = make_finding(code, worst.severity, message, next_step(card, code, worst), named);
   finding.set_loss(worst.loss);
+  add_targets(card, shortfalls, finding);
   return finding;
 }
 

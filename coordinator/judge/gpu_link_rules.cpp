@@ -217,6 +217,10 @@ class NodeLinks {
           "Check the bridge, switch or board between the two, and the BIOS's ACS and IOMMU settings.");
       finding.set_loss(slow.loss);
       finding.mutable_must_reach()->set_gb_per_s(slow.bar);
+      pb::Target& target =
+          add_target(finding, reading_of(finding.tests(0), slow.pair->gb_per_s), pb::Target::VALUE, slow.bar);
+      for (const std::size_t end : {slow.ends.first, slow.ends.second})
+        target.add_between(cards_[end].gpu.pci_bus_id());
     }
   }
 
@@ -243,7 +247,9 @@ class NodeLinks {
       if (loss < sizes.warn) continue;
       add_link_fault(card, pb::WARN, loss,
                      fmt::format("Its copies reach {} GB/s, {} behind its own {} in an earlier run.",
-                                 figure(copies.value()), percent(loss), figure(copies.baseline().value())));
+                                 figure(copies.value()), percent(loss), figure(copies.baseline().value())))
+          .mutable_must_reach()
+          ->set_gb_per_s(copies.baseline().value() * (1 - sizes.warn));
     }
   }
 

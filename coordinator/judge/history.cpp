@@ -42,7 +42,7 @@ std::vector<std::string> changes_between(const pb::Sighting& then, const pb::Sig
   return changes;
 }
 
-CardPast past_of(const pb::Gpu& gpu, std::vector<Visit> visits, const Standards& standards) {
+CardPast past_of(const pb::Run& run, const pb::Gpu& gpu, std::vector<Visit> visits, const Standards& standards) {
   for (Visit& visit : visits) settle_readings({visit.run, visit.node, visit.gpu, standards.of(visit.gpu)});
   CardPast past;
   for (const pb::Result& result : gpu.results()) {
@@ -53,6 +53,8 @@ CardPast past_of(const pb::Gpu& gpu, std::vector<Visit> visits, const Standards&
       const pb::Result* earlier = find_result(visit.gpu, result.test());
       if (earlier == nullptr || !earlier->excluded().empty() || earlier->kernel() != result.kernel() ||
           earlier->kernel_version() != result.kernel_version() ||
+          !are_like_lengths(result.test(), planned_seconds(run.tests(), result.test()),
+                            planned_seconds(visit.run.tests(), result.test())) ||
           (!earlier->has_peak() && earlier->value() > plausible) ||
           (best != nullptr && earlier->value() <= best->value())) {
         continue;

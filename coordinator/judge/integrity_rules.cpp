@@ -32,8 +32,7 @@ void for_each_reading(const pb::Gpu& gpu, Visit visit) {
 
 double seconds_of(const pb::Run& run, const pb::Result& result) {
   if (!result.windows().empty()) return result.windows().rbegin()->seconds();
-  const auto planned = std::ranges::find(run.tests(), result.test(), &pb::Test::name);
-  return planned == run.tests().end() ? 0 : planned->seconds();
+  return planned_seconds(run.tests(), result.test());
 }
 
 // Less than a minute counts as one, so that a few errors in a short test are no storm.
@@ -92,11 +91,17 @@ void check_digests(const Card& card, const Peers& peers) {
   }
   if (!outvoted.empty() && find_finding(card.gpu, pb::WRONG_RESULT) == nullptr) {
     const std::string others = agreeing > 0 ? counted(agreeing, "other card") : "its own other reading";
-    *card.gpu.add_findings() =
+    pb::Finding& finding = *card.gpu.add_findings() =
         make_finding(pb::WRONG_RESULT, pb::FAIL,
                      fmt::format("{} gave another answer to the same seeded work than {} did.{}",
                                  outvoted.front(), others, also_in(outvoted)),
                      return_card, outvoted);
+    if (agreeing > 0) {
+      // By itself it would pass.
+      pb::Target& target = *finding.add_targets();
+      target.set_test(outvoted.front());
+      target.add_needs("peer_median");
+    }
   }
   if (!undecided.empty()) {
     *card.gpu.add_findings() = make_finding(

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "common/hostlist.h"
+#include "coordinator/judge/changes.h"
 #include "coordinator/judge/gpu_links.h"
 #include "coordinator/judge/host_link.h"
 #include "coordinator/judge/readings.h"
@@ -100,7 +101,11 @@ pb::Report judge(pb::Report measured, const Standards& standards, pb::Report oth
     add_references(card, peers);
     for (const auto rule : card_rules) rule(card, peers);
   }
-  for (const std::span<const Card> node : by_node(std::span(cards).first(own))) check_hot_cards(node);
+  for (const std::span<const Card> node : by_node(std::span(cards).first(own))) {
+    check_hot_cards(node);
+    check_changes(node);
+  }
+  blame_changes(report);
   check_gpu_links(report, cards, peers);
   for (const Card& card : std::span(cards).first(own)) doubt_unconfirmed_failures(card);
   check_presence(report, others, standards);
@@ -133,6 +138,36 @@ void settle_verdicts(pb::Report& report) {
     settle_verdicts(node);
     report.set_verdict(std::max(report.verdict(), node.verdict()));
   }
+}
+
+void add_graver_findings(const pb::Report& other, const std::string& remark, pb::Report& report) {
+  const auto add = [&](const auto& from, auto& to) {
+    for (const pb::Finding& finding : from.findings()) {
+      const auto same = [&](const pb::Finding& own) {
+        return own.code() == finding.code() && own.group() == finding.group();
+      };
+      const auto says_as_much = [&](const pb::Finding& own) {
+        return same(own) && own.severity() >= finding.severity();
+      };
+      if (finding.severity() < pb::WARN || std::ranges::any_of(to.findings(), says_as_much)) continue;
+      erase_where(*to.mutable_findings(), same);
+      (*to.add_findings() = finding).mutable_message()->append(remark);
+    }
+  };
+  add(other, report);
+  report.set_verdict(worst_of(*report.mutable_findings()));
+  for (int n = 0; n < report.nodes_size(); ++n) {
+    pb::Node& node = *report.mutable_nodes(n);
+    add(other.nodes(n), node);
+    for (int g = 0; g < node.gpus_size(); ++g) add(other.nodes(n).gpus(g), *node.mutable_gpus(g));
+    settle_verdicts(node);
+    report.set_verdict(std::max(report.verdict(), node.verdict()));
+  }
+}
+
+void add_gap(pb::Report& report, const std::string& message, const std::string& action) {
+  *report.add_findings() = make_finding(pb::INCOMPLETE, pb::UNTESTED, message, action);
+  report.set_verdict(std::max(report.verdict(), worst_of(*report.mutable_findings())));
 }
 
 int exit_status(pb::Verdict verdict) {

@@ -18,6 +18,12 @@ void settle_verdicts(pb::Node& node);
 /// The same for the nodes and the whole, which fails to pass if it is incomplete or empty.
 void settle_verdicts(pb::Report& report);
 
+/// Of two reports on the same measurements: adds what is worse in `other`, with the remark after its message.
+void add_graver_findings(const pb::Report& other, const std::string& remark, pb::Report& report);
+
+/// Keeps a judged run from passing, since something that could have failed it was not to be had.
+void add_gap(pb::Report& report, const std::string& message, const std::string& action);
+
 /// 0, 1 or 3.
 int exit_status(pb::Verdict verdict);
 

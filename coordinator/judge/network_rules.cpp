@@ -33,6 +33,17 @@ std::string ends_of(const Fabric& fabric, const Pair& pair) {
   return hosts_of(fabric, std::array{pair.first, pair.second});
 }
 
+/// Makes it a finding about the path between the two, which only another exchange between them can close.
+void blame_path(const Fabric& fabric, const Pair& pair, pb::Finding& finding, double gb_per_s = 0) {
+  finding.set_group("the path between " + ends_of(fabric, pair));
+  const double least =
+      std::min(fabric.group(fabric.stations()[pair.first]).bar, fabric.group(fabric.stations()[pair.second]).bar);
+  pb::Target& target = add_target(finding, reading_of(finding.tests(0), gb_per_s), pb::Target::VALUE, least);
+  if (gb_per_s == 0) target.clear_found();
+  for (const std::size_t end : {pair.first, pair.second}) finding.add_hosts(fabric.stations()[end].node->host());
+  *target.mutable_between() = finding.hosts();
+}
+
 std::set<std::size_t> witnesses_against(const Fabric& fabric, const Station& station) {
   std::set<std::size_t> witnesses;
   for (const Encounter& encounter : station.encounters) {
@@ -118,7 +129,7 @@ std::optional<pb::Finding> check_latency(const Fabric& fabric, const Station& st
   const std::set<std::size_t> witnesses = witnesses_against(fabric, station);
   if (!fabric.is_laggard(station) || witnesses.empty()) return std::nullopt;
   const StationGroup& group = fabric.group(station);
-  return network_finding(
+  pb::Finding finding = network_finding(
       pb::SLOW_NETWORK,
       by_size(station.latency_us / group.norm_latency_us, group.limits.latency_warn,
               group.limits.latency_fail),
@@ -126,6 +137,9 @@ std::optional<pb::Finding> check_latency(const Fabric& fabric, const Station& st
           "Its least latency is {} µs against {} on like nodes, also with {}, which did well with others.",
           figure(station.latency_us), figure(group.norm_latency_us), hosts_of(fabric, witnesses)),
       "Check the node's other load and processor power settings, and which switch it is cabled to.");
+  add_target(finding, reading_of(finding.tests(0), station.latency_us, "us"), pb::Target::LATENCY,
+             group.norm_latency_us * group.limits.latency_warn);
+  return finding;
 }
 
 void check_payload(const Fabric& fabric, const std::vector<pb::Node*>& nodes, pb::Report& report) {
@@ -138,9 +152,10 @@ void check_payload(const Fabric& fabric, const std::vector<pb::Node*>& nodes, pb
   }
   for (const Pair& pair : fabric.damaged_pairs()) {
     const std::string what = fmt::format("Data arrived damaged between {}", ends_of(fabric, pair));
-    *report.add_findings() =
-        network_finding(pb::WRONG_RESULT, pb::FAIL, what + ".",
-                        "Run --only network --all-pairs to find the node or the switch.");
+    blame_path(fabric, pair,
+               *report.add_findings() =
+                   network_finding(pb::WRONG_RESULT, pb::FAIL, what + ".",
+                                   "Run --only network --all-pairs to find the node or the switch."));
     for (const std::size_t end : {pair.first, pair.second}) {
       *nodes[end]->add_findings() = network_finding(
           pb::INCOMPLETE, pb::UNTESTED, what + ", and nothing shows which is at fault.", add_nodes);
@@ -179,8 +194,9 @@ void check_paths(const Fabric& fabric, const std::vector<pb::Node*>& nodes, pb::
       ++crowded;
       continue;
     }
-    // The fleet view, the metrics of nodes and a CSV file have no place for a finding of the run.
+    // The metrics of nodes and a CSV file have no place for a finding of the run.
     pb::Finding note = *report.findings().rbegin();
+    blame_path(fabric, path.ends, *report.mutable_findings()->rbegin(), path.slow.value_or(0));
     note.set_severity(pb::NOTE);
     for (const std::size_t end : {path.ends.first, path.ends.second}) *nodes[end]->add_findings() = note;
   }

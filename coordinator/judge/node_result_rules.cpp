@@ -61,6 +61,10 @@ void blame(const Sample& sample, pb::Finding finding, pb::Report& report) {
         "Run the test in smaller jobs, each on some of these nodes, to find the one at fault.");
     finding.clear_must_reach();
     pb::Finding& of_run = *report.add_findings() = finding;
+    std::ranges::sort(hosts, natural_less);
+    of_run.set_group(sample.any().group());
+    *of_run.mutable_hosts() = {hosts.begin(), hosts.end()};
+    finding.set_group(sample.any().group());
     of_run.set_message(fmt::format("Among {}, {}", compress_hostlist(std::move(hosts)), finding.message()));
     finding.set_message(
         fmt::format("In its group, {} Nothing shows which member is at fault.", finding.message()));

@@ -66,6 +66,8 @@ const std::map<pb::Code, const char*> shared_causes{
     {pb::GPU_LOST,
      "Look for Xid errors and the out-of-memory killer in dmesg, and check the node's GPU board."}};
 
+}  // namespace
+
 void check_shared_faults(pb::Node& node) {
   std::vector<pb::Gpu*> cards;
   for (pb::Gpu& gpu : *node.mutable_gpus()) {
@@ -81,7 +83,7 @@ void check_shared_faults(pb::Node& node) {
     std::vector<const pb::Finding*> findings;
     for (const pb::Gpu* gpu : cards) {
       const pb::Finding* finding = find_finding(*gpu, code);
-      if (finding == nullptr || finding->severity() < pb::WARN) break;
+      if (finding == nullptr || finding->severity() < pb::WARN || !finding->group().empty()) break;
       findings.push_back(finding);
     }
     if (findings.size() < cards.size()) continue;
@@ -93,12 +95,23 @@ void check_shared_faults(pb::Node& node) {
         fmt::format("All {} cards that were tested share this, which points at the node. On the worst: {}",
                     cards.size(), shared.message()));
     shared.set_action(action);
+    shared.clear_targets();
+    if (!shared.defect().empty()) {
+      shared.clear_defect();
+      shared.set_standing(fmt::format("It has stood since {}. 'fleetpeak defects' says how to close it.", shared.since()));
+    }
     for (pb::Gpu* gpu : cards)
       std::ranges::find(*gpu->mutable_findings(), code, &pb::Finding::code)->set_action(action);
   }
 }
 
-}  // namespace
+bool repeats_its_cards(const pb::Node& node, const pb::Finding& finding) {
+  const auto shared = shared_causes.find(finding.code());
+  return shared != shared_causes.end() && std::ranges::any_of(node.gpus(), [&](const pb::Gpu& gpu) {
+           const pb::Finding* own = find_finding(gpu, finding.code());
+           return own != nullptr && own->action() == finding.action();
+         });
+}
 
 bool has_reported(const pb::Node& node) {
   return node.ranks_reported() > 0 || !node.gpus().empty() || !node.results().empty() ||

@@ -133,7 +133,7 @@ void check_nvlinks(std::span<const Card> node, const LinkNorms& norms) {
         fmt::format("It has {} up, where {} {}.{}", counted(count.up, "NVLink"), count.source, count.expected,
                     by_design ? " If the node is built with fewer, set nvlinks in the policy." : ""))
         .mutable_must_reach()
-        ->set_links_up(count.expected);
+        ->set_links_up(by_design ? count.up : count.expected);
   }
 }
 

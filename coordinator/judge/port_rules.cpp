@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "common/input.h"
 #include "coordinator/judge/link_figures.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/words.h"
@@ -23,17 +24,20 @@ double upper_median(std::vector<double> values) {
 }
 
 pb::Finding& add_port_fault(
-    pb::Node& node, pb::Verdict severity, const std::string& message,
+    pb::Node& node, const std::string& port, pb::Verdict severity, const std::string& message,
     const char* action =
         "Reseat or replace that port's cable and transceiver, and check the switch's port.") {
   const auto slow = std::ranges::find(*node.mutable_findings(), pb::SLOW_NETWORK, &pb::Finding::code);
   if (slow != node.findings().end()) {
     slow->mutable_message()->append(" " + message);
     slow->set_severity(std::max(slow->severity(), severity));
+    slow->set_port(joined(split(slow->port() + "," + port, ','), ","));
     return *slow;
   }
-  return *node.add_findings() =
-             make_finding(pb::SLOW_NETWORK, severity, message, action, {test_of_kind(TestKind::exchange)});
+  pb::Finding& finding = *node.add_findings() =
+      make_finding(pb::SLOW_NETWORK, severity, message, action, {test_of_kind(TestKind::exchange)});
+  finding.set_port(port);
+  return finding;
 }
 
 double ports_up(const pb::Node& node) {
@@ -67,14 +71,14 @@ void check_ports(std::vector<pb::Node*> nodes, const Limits& limits) {
       const auto port = std::ranges::find(ports, name, &pb::Port::name);
       // A node that has as many ports up has only named or cabled them otherwise.
       if ((port == ports.end() || !port->up()) && ports_up(*node) < usual_count) {
-        add_port_fault(*node, at_worst,
+        add_port_fault(*node, name, at_worst,
                        fmt::format("Its port {} is {}, and is up on {}.", name,
                                    port == ports.end() ? "missing" : "down", counted(like.up, "like node")))
             .mutable_must_reach()
             ->set_links_up(static_cast<unsigned>(usual_count));
       } else if (port != ports.end() && port->has_gbit_per_s() && port->gbit_per_s() < usual_rate) {
         pb::LinkFigures& target =
-            *add_port_fault(*node,
+            *add_port_fault(*node, name,
                             std::min(at_worst, by_size(1 - port->gbit_per_s() / usual_rate, 0, limits.fail)),
                             fmt::format("Its port {} runs at {:g} Gbit/s, and at {:g} on like nodes.", name,
                                         port->gbit_per_s(), usual_rate))
@@ -100,7 +104,7 @@ void check_rdma(pb::Node& node, const Limits& limits) {
   });
   if (!known && (wanted > 0 ? up.size() < wanted : !down.empty())) {
     add_port_fault(
-        node, pb::WARN,
+        node, joined(down, ","), pb::WARN,
         fmt::format("It has {} up{}{}.", counted(up.size(), "RDMA port"),
                     wanted > 0 ? fmt::format(", where the policy expects {}", wanted) : "",
                     down.empty() ? "" : fmt::format(", and {} down", listed(down, 8))),
@@ -109,7 +113,7 @@ void check_rdma(pb::Node& node, const Limits& limits) {
   }
   if (network.transport() == "tcp" && !up.empty()) {
     add_port_fault(
-        node, pb::WARN, fmt::format("Its traffic went over TCP, although RDMA is up on {}.", listed(up, 8)),
+        node, "", pb::WARN, fmt::format("Its traffic went over TCP, although RDMA is up on {}.", listed(up, 8)),
         "Check that MPI is built with UCX or libfabric and may use those ports, and that the job may "
         "lock memory.");
   }

@@ -93,11 +93,13 @@ void check_card_count(const pb::Run& run, pb::Node& node, const LikeNodes& like_
   const std::size_t before = absent.size();
   const bool had_more = before > present.size();
   std::string expectation;
-  if (run.has_expected_gpus()) {
+  // A declaration lapses once the node has more.
+  const bool declared = node.has_declared_gpus() && present.size() <= node.declared_gpus();
+  const unsigned wanted = declared ? node.declared_gpus() : run.expected_gpus();
+  if (wanted > 0) {
     // Where neither the driver nor the bus can be read, the count is not known.
     const bool countable = !present.empty() || !node.product().empty();
-    if (countable && present.size() < run.expected_gpus())
-      expectation = fmt::format("{} are expected", run.expected_gpus());
+    if (countable && present.size() < wanted) expectation = fmt::format("{} are expected", wanted);
   } else if (had_more) {
     expectation = fmt::format("it had {} before", before);
   } else if (fuller) {
@@ -121,10 +123,9 @@ void check_card_count(const pb::Run& run, pb::Node& node, const LikeNodes& like_
           expectation, named ? fmt::format(" Nothing answers at bus id {}.", listed(absent, 8)) : ""),
       "Drain the node, look for Xid 79 in dmesg, and power-cycle it; if the card stays away, "
       "reseat or replace it. "
-      "If the node is meant to have fewer, say so with --expect-gpus.");
+      "If the node is meant to have fewer, say so with 'fleetpeak expect HOST --gpus N'.");
   node.mutable_findings()->rbegin()->set_expected_gpus(
-      run.has_expected_gpus() ? run.expected_gpus()
-                              : static_cast<unsigned>(had_more ? before : fuller->cards));
+      wanted > 0 ? wanted : static_cast<unsigned>(had_more ? before : fuller->cards));
 }
 
 void check_probes(pb::Node& node) {

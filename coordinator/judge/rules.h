@@ -56,6 +56,10 @@ void check_presence(pb::Report& report, const pb::Report& others, const Standard
 
 // node_rules.cpp, once the cards have their findings.
 void check_nodes(pb::Report& report);
+/// Gives the node the finding that all of its cards have.
+void check_shared_faults(pb::Node& node);
+/// It is such a finding.
+bool repeats_its_cards(const pb::Node& node, const pb::Finding& finding);
 bool has_reported(const pb::Node& node);
 
 }  // namespace fleetpeak::coordinator

@@ -20,6 +20,9 @@ void compare(const Card& card, const pb::Result& result, const Expectation& expe
   const Allowance allowance = expected.allowance.value_or(Allowance{limits.warn, limits.fail});
   const auto record = [&](Factor factor, double loss, pb::Verdict size, pb::Verdict limit) {
     Shortfall& shortfall = found.emplace_back(Shortfall{&result, expected, factor, loss, size});
+    const bool counted = factor == Factor::rate && result.has_ops_per_clock_per_sm();
+    shortfall.allowed = counted ? std::max(limits.rate_warn, expected.least_rate_gap)
+                                : std::max(allowance.warn, expected.least_gap);
     if (expected.reference == Reference::table && is_foreign_and_near(card, result)) {
       shortfall.foreign_kernel = true;
       limit = std::min(limit, pb::WARN);

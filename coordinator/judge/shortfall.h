@@ -46,6 +46,8 @@ struct Shortfall {
   std::optional<SecondWitness> witness;
   /// It only warns, since the figure is another tool's.
   bool foreign_kernel = false;
+  /// The loss from which this reference warns.
+  double allowed = 0;
 };
 
 /// For a result that is not excluded.

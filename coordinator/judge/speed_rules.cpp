@@ -126,6 +126,11 @@ void check_sm_count(const Card& card, const Peers& peers) {
                    "Check its part number and VBIOS, and that no MPS or vGPU limit applies. If it is the "
                    "part that you ordered, return it.");
   finding.set_loss(loss);
+  pb::Target& target = *finding.add_targets();
+  target.set_measure(pb::Target::SMS);
+  target.set_figure(expected);
+  target.set_found(card.gpu.sms());
+  target.set_unit("SMs");
 }
 
 void check_speed(const Card& card, const Peers& peers) {

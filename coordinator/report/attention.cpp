@@ -7,7 +7,6 @@
 #include "common/hostlist.h"
 #include "coordinator/judge/card.h"
 #include "coordinator/report/terminal.h"
-#include "coordinator/view/entries.h"
 #include "coordinator/words.h"
 
 namespace fleetpeak::coordinator {
@@ -29,6 +28,8 @@ using ItemsByCode = std::map<std::pair<int, pb::Code>, std::vector<Item>>;
 ItemsByCode collect_items(const pb::Report& report) {
   ItemsByCode items;
   const auto add = [&](const Item& item) {
+    // The report's own finding speaks for the members of its group.
+    if (item.node != nullptr && !item.finding->group().empty()) return;
     items[{-item.finding->severity(), item.finding->code()}].push_back(item);
   };
   for (const pb::Finding& finding : report.findings()) add({&finding, nullptr, nullptr});
@@ -49,7 +50,10 @@ ItemsByCode collect_items(const pb::Report& report) {
 }
 
 std::string place_of(const pb::Run& run, const Item& item) {
-  if (item.node == nullptr) return "this run";
+  if (item.node == nullptr) {
+    const auto& hosts = item.finding->hosts();
+    return hosts.empty() ? "this run" : compress_hostlist({hosts.begin(), hosts.end()});
+  }
   return item.gpu == nullptr ? item.node->host() : item.node->host() + " " + name_of(run, *item.gpu);
 }
 
@@ -65,33 +69,14 @@ std::string places_of(const pb::Run& run, const std::vector<Item>& items) {
   return (cards == items.size() ? counted(cards, "GPU") + " on " : "") + compress_hostlist(hosts);
 }
 
-std::string open_since_text(const pb::Finding& failure, bool of_card) {
-  std::vector<std::string> tests;
-  for (const pb::Test& test : failure.must_pass()) {
-    // Any suite runs a test for as long as `quick` does.
-    tests.push_back(test.seconds() < 0.01
-                        ? test.name()
-                        : fmt::format("{} (for {})", test.name(), time_span(test.seconds())));
-  }
-  const std::string until =
-      needs_operator(failure)
-          ? (of_card ? "the card is replaced or 'fleetpeak clear' clears it" : "'fleetpeak clear' clears it")
-      : failure.has_expected_gpus() ? "the node has " + counted(failure.expected_gpus(), "GPU")
-      : tests.empty()               ? "it passes"
-                                    : "it passes " + listed(tests);
-  const std::string back = fmt::format(" with its {} back at what was expected then",
-                                       failure.must_reach().has_speed() ? "figure" : "links");
-  return fmt::format("It has stood since {}, and does until {}{}.", failure.since(), until,
-                     failure.has_must_reach() ? back : "");
-}
-
 // Findings that read the same are one entry. The worst come first.
 std::vector<std::vector<Item>> merge_alike(const std::vector<Item>& items) {
   std::vector<std::vector<Item>> entries;
   std::map<std::string_view, std::size_t> by_message;
   for (const Item& item : items) {
-    // A card that has to be found and pulled is named by itself.
-    const bool to_be_pulled = item.gpu != nullptr && item.finding->severity() == pb::FAIL;
+    // A card that has to be found and pulled is named by itself, and so is a defect.
+    const bool to_be_pulled =
+        (item.gpu != nullptr && item.finding->severity() == pb::FAIL) || !item.finding->defect().empty();
     const std::size_t at =
         to_be_pulled ? entries.size()
                      : by_message.try_emplace(item.finding->message(), entries.size()).first->second;
@@ -125,8 +110,7 @@ void write_attention(Page& page, const pb::Report& report, bool all) {
                     fmt::format("{}: {}", places_of(report.run(), entry), name_of(finding.code())));
       page.paragraph(finding.message(), Page::label_width);
       page.paragraph(finding.action(), Page::label_width);
-      if (!finding.since().empty())
-        page.paragraph(open_since_text(finding, entry.front().gpu != nullptr), Page::label_width);
+      if (!finding.standing().empty()) page.paragraph(finding.standing(), Page::label_width);
     }
     if (rest.empty()) continue;
     page.gap();

@@ -165,8 +165,12 @@ pb::Comparison compare_runs(const pb::Report& before, const pb::Report& after, c
       if (pairs.figure == nullptr) *(pairs.figure = comparison.add_medians()) = figure;
       pairs.before.push_back(old->value());
       pairs.after.push_back(result.value());
-      if (std::abs(figure.change()) >= standards.of(now).test(result.test()).limits.warn)
-        *card.add_figures() = figure;
+      const bool moved = std::abs(figure.change()) >= standards.of(now).test(result.test()).limits.warn;
+      if (moved) *card.add_figures() = figure;
+      pb::Comparison::Figure& sum = *pairs.figure;
+      sum.set_cards_compared(sum.cards_compared() + 1);
+      sum.set_cards_slower(sum.cards_slower() + (moved && figure.change() < 0 ? 1 : 0));
+      sum.set_cards_faster(sum.cards_faster() + (moved && figure.change() > 0 ? 1 : 0));
     }
     std::sort(card.mutable_figures()->pointer_begin(), card.mutable_figures()->pointer_end(),
               [](const auto* a, const auto* b) { return std::abs(a->change()) > std::abs(b->change()); });
@@ -209,21 +213,24 @@ void write_comparison(Page& page, const pb::Comparison& comparison, bool all) {
   }
   page.table(runs, "lllrll");
 
+  std::map<std::string, std::vector<Row>> tables;
+  const auto count = [](unsigned cards) { return cards > 0 ? std::to_string(cards) : ""; };
+  for (const pb::Comparison::Figure& middle : comparison.medians()) {
+    const Row header{"test", "before", "after", "", "change", "cards", "slower", "faster"};
+    tables.try_emplace(middle.model(), 1, header)
+        .first->second.push_back({middle.test(), figure(middle.before()), figure(middle.after()), middle.unit(),
+                                  fmt::format("{:+.1f}%", 100 * middle.change()), count(middle.cards_compared()),
+                                  count(middle.cards_slower()), count(middle.cards_faster())});
+  }
+  for (const auto& [model, rows] : tables) {
+    page.heading(model + ", median of the cards in both runs");
+    page.table(rows, "lrrlrrrr");
+  }
+
   if (!comparison.nodes().empty()) page.heading("Nodes that differ");
   write_differences(page, comparison.nodes(), all);
   page.heading(comparison.cards().empty() ? "No card differs" : "Cards that differ");
   write_differences(page, comparison.cards(), all);
-
-  std::map<std::string, std::vector<Row>> tables;
-  for (const pb::Comparison::Figure& middle : comparison.medians()) {
-    tables.try_emplace(middle.model(), std::vector<Row>{{"test", "before", "after", "", "change"}})
-        .first->second.push_back({middle.test(), figure(middle.before()), figure(middle.after()),
-                                  middle.unit(), fmt::format("{:+.1f}%", 100 * middle.change())});
-  }
-  for (const auto& [model, rows] : tables) {
-    page.heading(model + ", median of the cards in both runs");
-    page.table(rows, "lrrlr");
-  }
 }
 
 }  // namespace fleetpeak::coordinator

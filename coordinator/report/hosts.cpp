@@ -2,19 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
-#include <cctype>
-
-#include "common/input.h"
+#include "common/hostlist.h"
 #include "coordinator/words.h"
 
 namespace fleetpeak::coordinator {
-
-bool names_one_node(const std::string& host) {
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-'; };
-  return !host.empty() && std::ranges::all_of(host, plain) && !host.starts_with('-') &&
-         lowercase(host) != "all";
-}
 
 std::vector<std::string> hosts_that_are(const std::string& state, const pb::Report& report) {
   std::vector<std::string> hosts;

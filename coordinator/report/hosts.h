@@ -11,7 +11,4 @@ namespace fleetpeak::coordinator {
 /// launcher would take for anything but one host are left out, with a warning.
 std::vector<std::string> hosts_that_are(const std::string& state, const pb::Report& report);
 
-/// To scontrol "gpu[1-9]", "a,b" and "ALL" are many nodes, and a worker can call itself anything.
-bool names_one_node(const std::string& host);
-
 }  // namespace fleetpeak::coordinator

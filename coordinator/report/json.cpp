@@ -46,7 +46,7 @@ class JsonWriter {
   static bool is_walked(const FieldDescriptor& field) {
     const std::string_view name = field.name();
     return name == "findings" || name == "results" || name == "gpus" || name == "nodes" || name == "runs" ||
-           name == "cards";
+           name == "cards" || name == "defects";
   }
 
   // Most runs have no test of a node.

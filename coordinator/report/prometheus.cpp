@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <ctime>
 #include <functional>
 #include <set>
 
@@ -23,9 +22,8 @@ std::string label(const char* name, const std::string& value) {
 }
 
 std::optional<double> ended_at(const pb::Run& run) {
-  std::tm started{};
-  if (strptime(run.started().c_str(), "%FT%TZ", &started) == nullptr) return std::nullopt;
-  return static_cast<double>(timegm(&started)) + run.seconds();
+  const std::optional<double> started = parse_utc(run.started());
+  return started ? std::optional(*started + run.seconds()) : std::nullopt;
 }
 
 /// A run, a node or a card.
@@ -82,7 +80,7 @@ void write_verdict_families(std::ostream& out, const std::string& prefix,
 }  // namespace
 
 void write_prometheus(std::ostream& out, const std::vector<const pb::Report*>& reports,
-                      std::optional<bool> drain_halted) {
+                      std::optional<CoordinatorState> state) {
   std::vector<Subject<pb::Report>> runs;
   std::vector<Subject<pb::Node>> nodes;
   std::vector<Subject<pb::Gpu>> gpus;
@@ -116,10 +114,12 @@ void write_prometheus(std::ostream& out, const std::vector<const pb::Report*>& r
                      emit(label("test", result.test()), std::round(result.share_of_peak() * 1e4) / 1e4);
                  }
                });
-  if (drain_halted) {
-    out << "# HELP fleetpeak_drain_halted 1 while too many nodes fail for any to be drained.\n"
-        << "# TYPE fleetpeak_drain_halted gauge\nfleetpeak_drain_halted " << (*drain_halted ? 1 : 0) << '\n';
-  }
+  if (!state) return;
+  const auto write_flag = [&](const char* name, const char* help, bool value) {
+    out << fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n{0} {2:d}\n", name, help, value);
+  };
+  write_flag("fleetpeak_drain_halted", "1 while too many nodes fail for any to be drained.", state->drain_halted);
+  write_flag("fleetpeak_store_writable", "0 while the coordinator cannot store results.", state->store_writable);
 }
 
 }  // namespace fleetpeak::coordinator

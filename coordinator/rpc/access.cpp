@@ -11,6 +11,18 @@
 #include "common/input.h"
 
 namespace fleetpeak::coordinator {
+namespace {
+
+// In a time that does not tell how much of a guess was right.
+bool bears(std::string_view authorization, const std::string& token) {
+  const std::string secret = "Bearer " + token;
+  unsigned difference = authorization.size() == secret.size() && !token.empty() ? 0 : 1;
+  for (std::size_t i = 0; i < std::min(authorization.size(), secret.size()); ++i)
+    difference |= authorization[i] ^ secret[i];
+  return difference == 0;
+}
+
+}  // namespace
 
 Address Address::parse(const std::string& text, const std::string& flag) {
   const std::size_t colon = text.rfind(':');
@@ -40,13 +52,11 @@ bool Address::is_loopback() const {
 }
 
 bool Access::admits(std::string_view authorization) const {
-  if (token.empty()) return true;
-  // In a time that does not tell how much of a guess was right.
-  const std::string secret = "Bearer " + token;
-  unsigned difference = authorization.size() == secret.size() ? 0 : 1;
-  for (std::size_t i = 0; i < std::min(authorization.size(), secret.size()); ++i)
-    difference |= authorization[i] ^ secret[i];
-  return difference == 0;
+  return token.empty() || bears(authorization, token) || bears(authorization, operator_token);
+}
+
+bool Access::admits_operator(std::string_view authorization) const {
+  return operator_token.empty() ? admits(authorization) : bears(authorization, operator_token);
 }
 
 std::string random_hex(std::size_t bytes) {

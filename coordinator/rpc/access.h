@@ -26,9 +26,12 @@ struct Access {
   /// Who must have signed the other side's certificate.
   std::string authority_path;
   bool insecure = false;
+  /// A coordinator's second token, which also admits to what changes the defects.
+  std::string operator_token;
 
   /// For the value of an authorization header. With no token, anything will do.
   bool admits(std::string_view authorization) const;
+  bool admits_operator(std::string_view authorization) const;
 };
 
 /// From the kernel's generator, as twice as many hex digits.

@@ -61,13 +61,17 @@ Listener::~Listener() {
   server_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(500));
 }
 
+void Listener::set_healthy(bool healthy) { server_->GetHealthCheckService()->SetServingStatus(healthy); }
+
+std::string_view authorization_of(const grpc::ServerContext& context) {
+  const auto given = context.client_metadata().find("authorization");
+  return given == context.client_metadata().end() ? "" : std::string_view(given->second.data(), given->second.size());
+}
+
 grpc::Status answer(const grpc::ServerContext& context, const Access& access,
                     const std::function<void()>& body) {
-  const auto given = context.client_metadata().find("authorization");
-  const bool present = given != context.client_metadata().end();
-  if (!access.admits(present ? std::string_view(given->second.data(), given->second.size()) : "")) {
-    return {grpc::UNAUTHENTICATED, present ? "the token is wrong" : "it needs a token"};
-  }
+  if (const std::string_view given = authorization_of(context); !access.admits(given))
+    return {grpc::UNAUTHENTICATED, given.empty() ? "it needs a token" : "the token is wrong"};
   constexpr std::size_t longest_cause = 1000;
   try {
     body();

@@ -17,11 +17,15 @@ class Listener {
   Listener(grpc::Service& service, const Address& address, const Access& access);
   ~Listener();
   int port() const { return port_; }
+  void set_healthy(bool healthy);
 
  private:
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };
+
+/// Empty where the call has none.
+std::string_view authorization_of(const grpc::ServerContext& context);
 
 /// Runs a call's body if the caller has the token, and turns what it throws into the call's status.
 grpc::Status answer(const grpc::ServerContext& context, const Access& access,

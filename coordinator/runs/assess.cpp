@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coordinator/judge/judge.h"
+#include "coordinator/runs/peers.h"
 #include "coordinator/suggest/suggest.h"
 
 namespace fleetpeak::coordinator {
@@ -11,18 +12,31 @@ namespace {
 // The first few runs show what the card once did, and the last few what it did lately.
 constexpr std::size_t visits_at_each_end = 3;
 
+/// By test and not by suite, so that no run is passed for want of earlier ones of its name.
 CardPast read_card_past(Store& store, const pb::Run& run, double days, const pb::Gpu& gpu,
-                        const Standards& standards) {
-  // Only runs that did as much, so that a few short ones with --only do not crowd out the rest.
-  std::set<std::string> tests;
-  for (const pb::Result& result : gpu.results()) tests.insert(result.test());
-  std::vector<VisitId> ids = store.earlier_visits(run, days, gpu.uuid(), *tests.begin(), tests.size());
-  if (ids.size() > 2 * visits_at_each_end)
-    ids.erase(ids.begin() + visits_at_each_end, ids.end() - visits_at_each_end);
+                        const Standards& standards, Past& past) {
+  const std::vector<EarlierVisit> earlier = store.earlier_visits(run, days, gpu.uuid());
+  std::set<VisitId> ids;
+  for (const pb::Test& test : run.tests()) {
+    if (find_result(gpu, test.name()) == nullptr) continue;
+    const auto had_it = [&](const EarlierVisit& visit) {
+      const auto [plan, is_new] = past.plans.try_emplace(visit.run);
+      if (is_new) plan->second = store.run_record(visit.run).tests();
+      const auto then = std::ranges::find(plan->second, test.name(), &pb::Test::name);
+      return then != plan->second.end() && are_like_lengths(test.name(), test.seconds(), then->seconds());
+    };
+    const auto take_first_few = [&](auto visit, auto end) {
+      for (std::size_t taken = 0; taken < visits_at_each_end && (visit = std::find_if(visit, end, had_it)) != end; ++taken)
+        ids.insert(visit++->card);
+    };
+    take_first_few(earlier.begin(), earlier.end());
+    take_first_few(earlier.rbegin(), earlier.rend());
+  }
   std::vector<Visit> visits;
-  visits.reserve(ids.size());
-  for (const VisitId id : ids) visits.push_back(store.load_visit(id));
-  return past_of(gpu, std::move(visits), standards);
+  for (const VisitId id : ids) {
+    if (std::optional<Visit> visit = store.load_visit(id)) visits.push_back(*std::move(visit));
+  }
+  return past_of(run, gpu, std::move(visits), standards);
 }
 
 Proof proof_by(const pb::Gpu& gpu, const pb::Result& result) {
@@ -52,11 +66,18 @@ void apply_card_past(const CardPast& past, pb::Gpu& gpu) {
   }
 }
 
+// The view remembers a node's cards when retention has taken its runs, and under any name.
+void apply_record(const pb::Node& known, const Standards& standards, pb::Node& node) {
+  if (known.has_declared_gpus()) node.set_declared_gpus(known.declared_gpus());
+  if (known.past_pci_bus_ids_size() > node.past_pci_bus_ids_size() && standards.limits(node).history_days > 0)
+    *node.mutable_past_pci_bus_ids() = known.past_pci_bus_ids();
+}
+
 }  // namespace
 
 void read_past(Store& store, const pb::Report& measured, const Standards& standards, Past& past) {
   const pb::Run& run = measured.run();
-  past.peers = store.load_peers(run);
+  if (!past.peers) past.peers = load_peers(store, run, past.context);
   if (!store.has_earlier_runs(run)) return;
   past.proofs = store.earlier_proofs(run);
   for (const pb::Node& node : measured.nodes()) {
@@ -68,32 +89,49 @@ void read_past(Store& store, const pb::Report& measured, const Standards& standa
         past.fuller_buses[node.host()] = std::move(bus);
       for (const pb::Gpu& gpu : node.gpus()) {
         if (!gpu.results().empty() && !past.cards.contains(gpu.uuid()))
-          past.cards.emplace(gpu.uuid(), read_card_past(store, run, days, gpu, standards));
+          past.cards.emplace(gpu.uuid(), read_card_past(store, run, days, gpu, standards, past));
       }
     });
   }
 }
 
 pb::Report assess(pb::Report measured, const Standards& standards, const Past& past) {
+  if (!past.context.accepted().empty()) *measured.mutable_run()->mutable_accepted() = past.context.accepted();
+  std::unordered_map<std::string_view, const pb::Node*> on_record;
+  for (const pb::Node& known : past.context.nodes()) on_record[known.host()] = &known;
   for (pb::Node& node : *measured.mutable_nodes()) {
     if (const auto bus = past.fuller_buses.find(node.host()); bus != past.fuller_buses.end())
       *node.mutable_past_pci_bus_ids() = {bus->second.begin(), bus->second.end()};
+    if (on_record.contains(node.host())) apply_record(*on_record.at(node.host()), standards, node);
     for (pb::Gpu& gpu : *node.mutable_gpus()) {
       apply_proofs(past.proofs, gpu);
       if (const auto card = past.cards.find(gpu.uuid()); card != past.cards.end())
         apply_card_past(card->second, gpu);
     }
   }
-  pb::Report report = judge(std::move(measured), standards, past.peers);
+  pb::Report report = judge(std::move(measured), standards, past.peers.value_or(pb::Report()));
   report.set_suggestion(suggest(report, standards));
   return report;
 }
 
-pb::Report assess(Store& store, const pb::Run& run, const Standards& standards) {
-  pb::Report measured = store.measurements(run);
-  Past past;
+pb::Report assess(Store& store, const StoredRun& stored, const Standards& standards) {
+  pb::Report measured = store.measurements(stored.run);
+  Past past{.context = stored.context};
   read_past(store, measured, standards, past);
-  return assess(std::move(measured), standards, past);
+  pb::Report report = assess(std::move(measured), standards, past);
+  note_standing_failures(stored.context, report);
+  return report;
+}
+
+void note_standing_failures(const pb::RunContext& context, pb::Report& report) {
+  for (pb::Node& node : *report.mutable_nodes()) {
+    const auto failures = context.still_failed().find(node.host());
+    if (failures == context.still_failed().end()) continue;
+    *node.add_findings() = make_finding(
+        pb::STILL_FAILED, pb::NOTE,
+        "An earlier failure of this node still stood when this run ended: " + failures->second + ".",
+        "'fleetpeak defects' shows it, and what would close it.");
+  }
 }
 
 void keep_verdicts(Store& store, const pb::Report& report, bool concluded) {

@@ -10,13 +10,17 @@ namespace fleetpeak::coordinator {
 
 /// What other runs are to this one.
 struct Past {
+  /// What the fleet view had for it. The rest is read from the stored runs.
+  pb::RunContext context;
   /// The kernels that they have proven.
   std::set<Proof> proofs;
   /// By host: the bus ids of a node that had more cards.
   std::unordered_map<std::string, std::vector<std::string>> fuller_buses;
   /// By UUID.
   std::unordered_map<std::string, CardPast> cards;
-  pb::Report peers;
+  std::optional<pb::Report> peers;
+  /// The tests of earlier runs, by their numbers.
+  std::unordered_map<std::int64_t, PlannedTests> plans;
 };
 
 /// Reads what `past` lacks, so that a run that is judged several times reads each card's history once.
@@ -25,7 +29,10 @@ void read_past(Store& store, const pb::Report& measured, const Standards& standa
 /// The verdicts and the suggestion.
 pb::Report assess(pb::Report measured, const Standards& standards, const Past& past = {});
 /// Of what the store holds of this run.
-pb::Report assess(Store& store, const pb::Run& run, const Standards& standards);
+pb::Report assess(Store& store, const StoredRun& stored, const Standards& standards);
+
+/// The run's verdict is its own, but whoever reads a pass should know that the node is still out.
+void note_standing_failures(const pb::RunContext& context, pb::Report& report);
 
 /// Stores the verdicts, and which kernels the run has proven. Unless it is `concluded`, more may be
 /// delivered.

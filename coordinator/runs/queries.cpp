@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/hostlist.h"
+#include "common/input.h"
 #include "coordinator/judge/readings.h"
 #include "coordinator/runs/assess.h"
 
@@ -51,11 +53,13 @@ pb::History history_of(Store& store, const pb::HistoryRequest& request, const St
   pb::History history;
   history.set_schema(report_schema);
   const int last = static_cast<int>(std::clamp(request.last(), 1U, most_runs_listed));
+  RunFilter filter{.most = last, .until = request.until_run()};
+  if (!trimmed(request.hosts()).empty()) filter.hosts = expand_hostlist(request.hosts());
   if (request.subject().empty()) {
-    for (const pb::RunSummary& run : store.runs(last)) *history.add_runs() = run;
+    for (const pb::RunSummary& run : store.runs(filter)) *history.add_runs() = run;
     return history;
   }
-  for (std::vector<Visit>& visits : store.visits(request.subject(), last))
+  for (std::vector<Visit>& visits : store.visits(request.subject(), filter))
     *history.add_cards() = card_history(std::move(visits), standards);
   for (pb::NetworkVisit& visit : store.network_visits(request.subject(), last)) {
     *visit.mutable_network() = best_figures(visit.network());
@@ -69,15 +73,16 @@ pb::History history_of(Store& store, const pb::HistoryRequest& request, const St
 pb::Report judged_run(Store& store, const std::string& typed_id,
                       const std::function<Standards(const SiteFiles&)>& choose) {
   const StoredRun stored = store.load(store.find_run(typed_id == "latest" ? "" : typed_id));
-  return assess(store, stored.run, choose(stored.files));
+  return assess(store, stored, choose(stored.files));
 }
 
 Standards standards_from(const SiteFiles& files, const std::string& table_name,
-                         const std::string& policy_name) {
+                         const std::string& policy_name, const std::string& job_policy) {
   peaks::Table table = files.builtin_table ? peaks::Table::builtin() : peaks::Table();
   table.overlay(files.table_toml, table_name);
   Policy policy = Policy::builtin();
   policy.overlay(files.policy_toml, policy_name);
+  policy.overlay(job_policy, "the job's policy");
   if (policy_name != stored_policy) {
     for (const std::string& doubt : policy.doubts(table)) spdlog::warn("{}", doubt);
   }

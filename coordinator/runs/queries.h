@@ -20,8 +20,8 @@ pb::History history_of(Store& store, const pb::HistoryRequest& request, const St
 pb::Report judged_run(Store& store, const std::string& typed_id,
                       const std::function<Standards(const SiteFiles&)>& choose);
 
-/// Throws for a mistake in either file, under these names.
+/// Throws for a mistake in either file, under these names. A job's own policy is laid over the site's.
 Standards standards_from(const SiteFiles& files, const std::string& table_name = "the run's stored table",
-                         const std::string& policy_name = stored_policy);
+                         const std::string& policy_name = stored_policy, const std::string& job_policy = {});
 
 }  // namespace fleetpeak::coordinator

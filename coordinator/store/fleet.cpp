@@ -1,143 +1,243 @@
-// The store's part in the fleet coordinator: the fleet view, peers from other runs, and retention.
+#include "coordinator/store/fleet.h"
+
 #include <fmt/format.h>
 
-#include <map>
+#include <charconv>
+#include <cmath>
 
 #include "common/input.h"
-#include "coordinator/store/store.h"
 
 namespace fleetpeak::coordinator {
+namespace {
 
-void Store::offer_peers(const pb::Run& run, const std::string& model, double not_before,
-                        const std::function<bool(VisitId, const std::string& uuid)>& take) {
-  Query latest = database_.query(
-      "SELECT card, uuid FROM latest_cards WHERE simulated = ? AND suite = ? AND model = ? AND reported_at "
-      ">= ? "
-      "ORDER BY uuid");
-  latest.with(run.simulated(), run.suite(), model, static_cast<std::int64_t>(not_before));
-  while (latest.next() && take(latest.integer(0), latest.text(1))) {
-  }
+constexpr std::string_view id_prefix = "D-";
+
+std::string stem_of(const std::string& host) { return lowercase(host.substr(0, host.find('.'))); }
+
+/// 0 for what is no id.
+std::int64_t number_in(std::string_view id) {
+  if (lowercase(id).starts_with(lowercase(id_prefix))) id.remove_prefix(id_prefix.size());
+  std::int64_t number = 0;
+  return std::from_chars(id.data(), id.data() + id.size(), number).ptr == id.data() + id.size() ? number : 0;
 }
 
-std::optional<PeerRun> Store::peer_run(const pb::Run& run, const pb::Gpu& gpu) {
-  Query row = database_.query(
-      "SELECT reported_at, tests FROM latest_cards WHERE simulated = ? AND suite = ? AND model = ? AND uuid "
-      "= ?");
-  if (!row.with(run.simulated(), run.suite(), gpu.model(), gpu.uuid()).next()) return std::nullopt;
-  return PeerRun{row.integer(0), row.integer(1)};
+template <typename Record>
+std::vector<Record> all_records(Query& rows) {
+  std::vector<Record> records;
+  while (rows.next()) rows.read(0, records.emplace_back());
+  return records;
 }
 
-void Store::set_peer_run(const pb::Run& run, const pb::Gpu& gpu, PeerRun now) {
-  database_.run(
-      "INSERT OR REPLACE INTO latest_cards SELECT ?, ?, ?, uuid, number, ?, ? FROM cards WHERE uuid = ? AND "
-      "run = ?",
-      run.simulated(), run.suite(), gpu.model(), now.reported_at, now.tests, gpu.uuid(),
-      run_number(run.id()));
+std::vector<std::string> all_texts(Query& rows) {
+  std::vector<std::string> texts;
+  while (rows.next()) texts.push_back(rows.text(0));
+  return texts;
 }
 
-void Store::set_peers(const pb::Run& run, const std::vector<VisitId>& peers) {
-  database_.run("UPDATE runs SET peers = ? WHERE id = ?", fmt::format("{}", fmt::join(peers, ",")), run.id());
+}  // namespace
+
+std::int64_t FleetStore::revision() {
+  Query state = database_.query("SELECT revision FROM state");
+  state.next();
+  return state.integer(0);
 }
 
-pb::Report Store::load_peers(const pb::Run& run) {
-  pb::Report others;
-  std::map<std::string, pb::Node*> nodes;
-  consistently([&] {
-    Query row = database_.query("SELECT peers FROM runs WHERE id = ?");
-    if (!row.with(run.id()).next()) return;
-    for (const std::string& card : split(row.text(0), ',')) {
-      // Retention may have taken it since.
-      if (!database_.query("SELECT 1 FROM cards WHERE number = ?").with(std::stoll(card)).next()) continue;
-      Visit visit = load_visit(std::stoll(card));
-      pb::Node*& node = nodes[visit.node.host()];
-      if (node == nullptr) *(node = others.add_nodes()) = std::move(visit.node);
-      *node->add_gpus() = std::move(visit.gpu);
-    }
-  });
-  return others;
-}
+void FleetStore::note_change() { database_.run("UPDATE state SET revision = revision + 1"); }
 
-std::optional<pb::Node> Store::fleet_node(const FleetHost& key) {
-  auto node = database_.query("SELECT record FROM fleet_nodes WHERE simulated = ? AND host = ?")
-                  .with(key.simulated, key.host)
-                  .next_record<pb::Node>();
-  if (!node) return node;
-  Query cards = database_.query("SELECT record FROM fleet_cards WHERE simulated = ? AND host = ?");
-  for (cards.with(key.simulated, key.host); cards.next();) cards.read(0, *node->add_gpus());
-  return node;
-}
+bool FleetStore::is_unconverted() { return database_.query("SELECT 1 FROM state WHERE unconverted").next(); }
+void FleetStore::set_converted() { database_.run("UPDATE state SET unconverted = 0"); }
 
-bool Store::is_failing(const FleetHost& key) {
-  return database_.query("SELECT 1 FROM fleet_nodes WHERE simulated = ? AND host = ? AND verdict = ?")
-      .with(key.simulated, key.host, pb::FAIL)
-      .next();
-}
-
-void Store::save_fleet_node(bool simulated, pb::Node node) {
-  database_.run("UPDATE fleet_cards SET host = NULL WHERE simulated = ? AND host = ?", simulated,
-                node.host());
-  for (const pb::Gpu& gpu : node.gpus()) {
-    database_.run("INSERT OR REPLACE INTO fleet_cards VALUES (?, ?, ?, ?)", simulated, gpu.uuid(),
-                  node.host(), gpu);
-  }
-  node.clear_gpus();
-  database_.run(
-      "INSERT INTO fleet_nodes (simulated, host, verdict, record) VALUES (?1, ?2, ?3, ?4) "
-      "ON CONFLICT DO UPDATE SET verdict = ?3, record = ?4, changes = changes + 1",
-      simulated, node.host(), node.verdict(), node);
-}
-
-void Store::delete_fleet_node(const FleetHost& key) {
-  database_.run("DELETE FROM fleet_nodes WHERE simulated = ? AND host = ?", key.simulated, key.host);
-}
-
-std::optional<FleetCard> Store::fleet_card(bool simulated, const std::string& uuid) {
-  Query row = database_.query("SELECT record, host FROM fleet_cards WHERE simulated = ? AND uuid = ?");
-  std::optional<pb::Gpu> gpu = row.with(simulated, uuid).next_record<pb::Gpu>();
-  return gpu ? std::optional(FleetCard{*std::move(gpu), row.text(1)}) : std::nullopt;
-}
-
-void Store::save_fleet_card(bool simulated, const pb::Gpu& card) {
-  database_.run("INSERT INTO fleet_cards VALUES (?1, ?2, NULL, ?3) ON CONFLICT DO UPDATE SET record = ?3",
-                simulated, card.uuid(), card);
-}
-
-std::vector<FleetHost> Store::fleet_hosts() {
+std::vector<FleetHost> FleetStore::hosts(const std::string& action) {
   std::vector<FleetHost> hosts;
-  for (Query rows =
-           database_.query("SELECT simulated, host, verdict, announced, changes, handled FROM fleet_nodes");
-       rows.next();) {
-    hosts.push_back({rows.integer(0) != 0, rows.text(1), static_cast<pb::Verdict>(rows.integer(2)),
-                     static_cast<pb::Verdict>(rows.integer(3)), rows.integer(4), rows.integer(5)});
+  Query rows = database_.query(
+      "SELECT n.simulated, n.host, n.verdict, cuda_down, changes, out_at, a.verdict, handled, released "
+      "FROM fleet_nodes n LEFT JOIN actions a ON (a.simulated, a.host, action) = (n.simulated, n.host, ?)");
+  for (rows.with(action); rows.next();) {
+    hosts.push_back({rows.integer(0) != 0,
+                     rows.text(1),
+                     static_cast<pb::Verdict>(rows.integer(2)),
+                     rows.integer(3) != 0,
+                     rows.integer(4),
+                     rows.integer(5),
+                     {static_cast<pb::Verdict>(rows.integer(6)), rows.integer(7), rows.integer(8)}});
   }
   return hosts;
 }
 
-void Store::mark_handled(const FleetHost& host) {
-  database_.run("UPDATE fleet_nodes SET announced = ?, handled = ? WHERE simulated = ? AND host = ?",
-                host.announced, host.handled, host.simulated, host.host);
+// Not for a node that has been forgotten meanwhile, whose counts would start again.
+void FleetStore::mark_handled(const std::string& action, const FleetHost& host) {
+  database_.run(
+      "INSERT OR REPLACE INTO actions SELECT simulated, host, ?, ?, ?, ? FROM fleet_nodes "
+      "WHERE simulated = ? AND host = ?",
+      action, host.done.verdict, host.done.handled, host.done.released, host.simulated, host.host);
 }
 
-std::optional<std::string> Store::overdue_run(double now) {
-  Query run = database_.query("SELECT id FROM runs WHERE due > 0 AND due < ? LIMIT 1");
-  return run.with(static_cast<std::int64_t>(now)).next() ? std::optional(run.text(0)) : std::nullopt;
+std::vector<std::string> FleetStore::namesakes(bool simulated, const std::string& host) {
+  return all_texts(database_.query("SELECT host FROM fleet_nodes WHERE simulated = ? AND stem = ?")
+                       .with(simulated, stem_of(host)));
 }
 
-bool Store::delete_run_before(const std::string& started) {
-  std::int64_t run = 0;
-  if (Query oldest = database_.query("SELECT number FROM runs WHERE started < ? AND due = 0 LIMIT 1");
-      oldest.with(started).next()) {
-    run = oldest.integer(0);
-  } else {
-    return false;
+std::optional<FleetNode> FleetStore::node(bool simulated, const std::string& host, bool with_cards) {
+  Query row = database_.query("SELECT record, moment FROM fleet_nodes WHERE simulated = ? AND host = ?");
+  if (!row.with(simulated, host).next()) return std::nullopt;
+  FleetNode entry{.moment = row.integer(1)};
+  row.read(0, entry.node);
+  if (!with_cards) return entry;
+  Query cards = database_.query(
+      "SELECT record FROM fleet_places INDEXED BY fleet_places_by_host JOIN fleet_records ON number = card "
+      "WHERE simulated = ? AND host = ?");
+  for (cards.with(simulated, host); cards.next();) cards.read(0, *entry.node.add_gpus());
+  return entry;
+}
+
+void FleetStore::save_node(bool simulated, FleetNode& entry) {
+  const std::string& host = entry.node.host();
+  database_.run(
+      "UPDATE fleet_places INDEXED BY fleet_places_by_host SET host = NULL WHERE simulated = ? AND host = ?",
+      simulated, host);
+  for (const pb::Gpu& gpu : entry.node.gpus()) {
+    database_.run(
+        "INSERT OR REPLACE INTO fleet_records "
+        "VALUES ((SELECT card FROM fleet_places WHERE simulated = ? AND uuid = ?), ?)",
+        simulated, gpu.uuid(), gpu);
+    database_.run("INSERT OR REPLACE INTO fleet_places VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, ?8)", simulated,
+                  gpu.uuid(), host, gpu.model(), entry.node.driver(), gpu.vbios(), gpu.serial(), database_.last_row());
   }
-  database_.run("DELETE FROM outcomes WHERE card IN (SELECT number FROM cards WHERE run = ?)", run);
-  database_.run("DELETE FROM latest_cards WHERE card IN (SELECT number FROM cards WHERE run = ?)", run);
-  database_.run("DELETE FROM cards WHERE run = ?", run);
-  database_.run("DELETE FROM exchanges WHERE run = ?", run);
-  database_.run("DELETE FROM nodes WHERE run = ?", run);
-  database_.run("DELETE FROM runs WHERE number = ?", run);
-  return true;
+  google::protobuf::RepeatedPtrField<pb::Gpu> cards;
+  cards.Swap(entry.node.mutable_gpus());
+  database_.run(
+      "INSERT INTO fleet_nodes (simulated, host, verdict, changes, stem, moment, record) "
+      "VALUES (?1, ?2, 0, 0, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET stem = ?3, moment = ?4, record = ?5",
+      simulated, host, stem_of(host), entry.moment, entry.node);
+  cards.Swap(entry.node.mutable_gpus());
+}
+
+void FleetStore::set_verdict(bool simulated, const std::string& host, pb::Verdict verdict, bool cuda_down, bool may_be_held) {
+  database_.run(
+      "UPDATE fleet_nodes SET verdict = ?, cuda_down = ?, changes = changes + 1, "
+      "out_at = iif(?, changes + 1, out_at) WHERE simulated = ? AND host = ?",
+      verdict, cuda_down, may_be_held, simulated, host);
+  note_change();
+}
+
+void FleetStore::delete_node(bool simulated, const std::string& host) {
+  database_.run(
+      "UPDATE fleet_places INDEXED BY fleet_places_by_host SET host = NULL WHERE simulated = ? AND host = ?",
+      simulated, host);
+  database_.run("DELETE FROM fleet_nodes WHERE simulated = ? AND host = ?", simulated, host);
+  database_.run("DELETE FROM actions WHERE simulated = ? AND host = ?", simulated, host);
+  note_change();
+}
+
+std::optional<CardPlace> FleetStore::place(bool simulated, const std::string& uuid) {
+  Query row = database_.query("SELECT host, last_host FROM fleet_places WHERE simulated = ? AND uuid = ?");
+  return row.with(simulated, uuid).next() ? std::optional(CardPlace{row.text(0), row.text(1)}) : std::nullopt;
+}
+
+std::vector<std::string> FleetStore::cards_of_serial(bool simulated, const std::string& serial) {
+  return all_texts(database_.query("SELECT uuid FROM fleet_places WHERE simulated = ? AND serial = nullif(?, '')")
+                       .with(simulated, serial));
+}
+
+std::vector<pb::Gpu> FleetStore::cards_without_host(bool simulated) {
+  return all_records<pb::Gpu>(database_
+                                  .query("SELECT record FROM fleet_places JOIN fleet_records ON number = card "
+                                         "WHERE simulated = ? AND host IS NULL")
+                                  .with(simulated));
+}
+
+void FleetStore::offer_cards(bool simulated, const std::string& model,
+                             const std::function<bool(const pb::Gpu&)>& take) {
+  Query cards = database_.query(
+      "SELECT record FROM fleet_places INDEXED BY fleet_places_by_model JOIN fleet_records ON number = card "
+      "WHERE simulated = ? AND model = ? AND host IS NOT NULL ORDER BY uuid");
+  cards.with(simulated, model);
+  for (pb::Gpu card; cards.next();) {
+    cards.read(0, card);
+    if (!take(card)) return;
+  }
+}
+
+std::vector<SettingCount> FleetStore::settings(bool simulated, const std::string& model) {
+  std::vector<SettingCount> counts;
+  Query rows = database_.query(
+      "SELECT driver, vbios, count(DISTINCT host) FROM fleet_places WHERE simulated = ? AND model = ? "
+      "GROUP BY driver, vbios");
+  for (rows.with(simulated, model); rows.next();)
+    counts.push_back({rows.text(0), rows.text(1), static_cast<std::size_t>(rows.integer(2))});
+  return counts;
+}
+
+void FleetStore::save_defect(pb::Defect& defect) {
+  if (defect.id().empty()) {
+    Query last = database_.query("SELECT max(number) FROM defects");
+    last.next();
+    defect.set_id(fmt::format("{}{}", id_prefix, last.integer(0) + 1));
+  }
+  const double waiver_end = defect.state() == pb::Defect::WAIVED ? defect.bookkeeping().waiver_end() : 0;
+  database_.run("INSERT OR REPLACE INTO defects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", number_in(defect.id()),
+                defect.simulated(), defect.subject() == pb::Defect::GROUP ? "" : defect.host(), defect.uuid(),
+                defect.serial(), defect.state() == pb::Defect::CLOSED, defect.change(), defect.part_of(),
+                static_cast<std::int64_t>(std::ceil(waiver_end)), defect);
+  note_change();
+}
+
+std::optional<pb::Defect> FleetStore::defect(const std::string& id) {
+  return database_.query("SELECT record FROM defects WHERE number = ?")
+      .with(number_in(id))
+      .next_record<pb::Defect>();
+}
+
+std::vector<pb::Defect> FleetStore::defects(bool simulated, bool with_closed) {
+  return all_records<pb::Defect>(
+      database_.query("SELECT record FROM defects WHERE simulated = ? AND closed <= ? ORDER BY number")
+          .with(simulated, with_closed));
+}
+
+std::vector<pb::Defect> FleetStore::defects_of_host(bool simulated, const std::string& host,
+                                                    bool with_closed) {
+  return all_records<pb::Defect>(database_
+                                     .query("SELECT record FROM defects INDEXED BY defects_by_host "
+                                            "WHERE simulated = ? AND host = ? AND closed <= ? ORDER BY number")
+                                     .with(simulated, host, with_closed));
+}
+
+std::vector<pb::Defect> FleetStore::defects_of_card(bool simulated, const std::string& uuid,
+                                                    const std::string& serial) {
+  return all_records<pb::Defect>(
+      database_
+          .query("SELECT record FROM defects WHERE +simulated = ?1 AND "
+                 "(uuid = nullif(?2, '') OR serial = nullif(?3, '')) ORDER BY +number")
+          .with(simulated, uuid, serial));
+}
+
+std::vector<pb::Defect> FleetStore::parts(bool simulated, const std::string& change,
+                                          const std::string& part_of) {
+  return all_records<pb::Defect>(database_
+                                     .query("SELECT record FROM defects WHERE +simulated = ? AND change = ? "
+                                            "AND part_of = ? AND closed = 0 AND host != ''")
+                                     .with(simulated, change, part_of));
+}
+
+std::vector<std::string> FleetStore::hosts_of_parts(const std::string& change, const std::string& part_of) {
+  return all_texts(
+      database_.query("SELECT DISTINCT host FROM defects WHERE change = ? AND part_of = ? AND closed = 0")
+          .with(change, part_of));
+}
+
+std::optional<pb::Defect> FleetStore::ended_waiver(double now) {
+  return database_.query("SELECT record FROM defects WHERE waiver_end > 0 AND waiver_end <= ? LIMIT 1")
+      .with(static_cast<std::int64_t>(now))
+      .next_record<pb::Defect>();
+}
+
+void FleetStore::accept(bool simulated, const pb::AcceptedChange& change) {
+  database_.run("INSERT INTO accepted VALUES (NULL, ?, ?)", simulated, change);
+}
+
+std::vector<pb::AcceptedChange> FleetStore::accepted(bool simulated) {
+  return all_records<pb::AcceptedChange>(
+      database_.query("SELECT record FROM accepted WHERE simulated = ? ORDER BY number").with(simulated));
 }
 
 }  // namespace fleetpeak::coordinator

@@ -2,14 +2,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "common/input.h"
 #include "coordinator/store/store.h"
 
 namespace fleetpeak::coordinator {
 namespace {
-
-constexpr double seconds_per_day = 86400;
 
 std::vector<std::int64_t> first_column(Query& query) {
   std::vector<std::int64_t> values;
@@ -31,7 +30,11 @@ std::string days_back(double days) { return fmt::format("-{:.0f} seconds", days 
 
 }  // namespace
 
-bool Store::has_earlier_runs(const pb::Run& run) { return run_number(run.id()) > 1; }
+std::int64_t Store::place_of(const pb::Run& run) {
+  return has_run(run.id()) ? run_number(run.id()) : std::numeric_limits<std::int64_t>::max();
+}
+
+bool Store::has_earlier_runs(const pb::Run& run) { return place_of(run) > 1; }
 
 void Store::add_proof(const pb::Run& run, const Proof& proof) {
   const auto& [cc, test, kernel, version] = proof;
@@ -43,16 +46,16 @@ std::set<Proof> Store::earlier_proofs(const pb::Run& run) {
   std::set<Proof> proofs;
   Query rows =
       database_.query("SELECT cc, test, kernel, kernel_version FROM proofs WHERE simulated = ? AND run < ?");
-  for (rows.with(run.simulated(), run_number(run.id())); rows.next();)
+  for (rows.with(run.simulated(), place_of(run)); rows.next();)
     proofs.insert({rows.text(0), rows.text(1), rows.text(2), static_cast<unsigned>(rows.integer(3))});
   return proofs;
 }
 
-Visit Store::load_visit(VisitId card) {
+std::optional<Visit> Store::load_visit(VisitId card) {
   Query row = database_.query(
       "SELECT r.record, n.record, c.record, c.verdict FROM cards c JOIN runs r ON r.number = c.run "
       "JOIN nodes n ON n.run = c.run AND n.host = c.host WHERE c.number = ?");
-  if (!row.with(card).next()) throw StoreError(database_.path() + ": a card's record has gone");
+  if (!row.with(card).next()) return std::nullopt;
   Visit visit;
   row.read(0, visit.run);
   row.read(1, visit.node);
@@ -72,21 +75,41 @@ std::vector<std::string> Store::fuller_bus(const pb::Run& run, double days, cons
       "SELECT n.record FROM nodes n JOIN runs r ON r.number = n.run WHERE n.host = ? AND n.product = ? "
       "AND n.gpus_on_bus > ? AND n.run < ? AND r.simulated = ? "
       "AND r.started >= strftime('%Y-%m-%dT%H:%M:%SZ', ?, ?) ORDER BY n.gpus_on_bus DESC LIMIT 1");
-  fullest.with(node.host(), node.product(), node.pci_bus_ids_size(), run_number(run.id()), run.simulated(),
+  fullest.with(node.host(), node.product(), node.pci_bus_ids_size(), place_of(run), run.simulated(),
                run.started(), days_back(days));
   const pb::Node then = fullest.next_record<pb::Node>().value_or(pb::Node());
   return {then.pci_bus_ids().begin(), then.pci_bus_ids().end()};
 }
 
-std::vector<VisitId> Store::earlier_visits(const pb::Run& run, double days, const std::string& uuid,
-                                           const std::string& test, std::size_t least_tests) {
+std::vector<EarlierVisit> Store::earlier_visits(const pb::Run& run, double days, const std::string& uuid) {
   Query cards = database_.query(
-      "SELECT c.number FROM cards c JOIN runs r ON r.number = c.run WHERE c.uuid = ? AND c.run < ? "
-      "AND r.simulated = ? AND r.suite = ? AND r.started >= strftime('%Y-%m-%dT%H:%M:%SZ', ?, ?) "
-      "AND c.tests >= ? AND EXISTS (SELECT 1 FROM outcomes WHERE card = c.number AND test = ?) ORDER BY "
-      "c.run");
-  return first_column(cards.with(uuid, run_number(run.id()), run.simulated(), run.suite(), run.started(),
-                                 days_back(days), static_cast<std::int64_t>(least_tests), test));
+      "SELECT c.number, c.run FROM cards c JOIN runs r ON r.number = c.run WHERE c.uuid = ? AND c.run < ? "
+      "AND r.simulated = ? AND r.started >= strftime('%Y-%m-%dT%H:%M:%SZ', ?, ?) AND c.tests > 0 "
+      "ORDER BY c.run");
+  std::vector<EarlierVisit> visits;
+  for (cards.with(uuid, place_of(run), run.simulated(), run.started(), days_back(days)); cards.next();)
+    visits.push_back({cards.integer(0), cards.integer(1)});
+  return visits;
+}
+
+pb::Run Store::run_record(std::int64_t number) {
+  return database_.query("SELECT record FROM runs WHERE number = ?")
+      .with(number)
+      .next_record<pb::Run>()
+      .value_or(pb::Run());
+}
+
+VisitId Store::visit_of(const std::string& run_id, const std::string& uuid) {
+  Query card = database_.query(
+      "SELECT number FROM cards WHERE uuid = ? AND run = (SELECT number FROM runs WHERE id = ?)");
+  return card.with(uuid, run_id).next() ? card.integer(0) : 0;
+}
+
+std::vector<VisitId> Store::visits_before(const std::string& uuid, const std::string& time, int most) {
+  return first_column(database_
+                          .query("SELECT c.number FROM cards c JOIN runs r ON r.number = c.run WHERE c.uuid = ? "
+                                 "AND r.started < ? AND c.tests > 0 ORDER BY r.started DESC, c.run DESC LIMIT ?")
+                          .with(uuid, time, most));
 }
 
 std::vector<pb::NodeVisit> Store::node_visits(const std::string& host, int most) {
@@ -126,7 +149,7 @@ std::vector<pb::NetworkVisit> Store::network_visits(const std::string& host, int
   return visits;
 }
 
-std::vector<std::vector<Visit>> Store::visits(const std::string& host_or_uuid, int most) {
+std::vector<std::vector<Visit>> Store::visits(const std::string& host_or_uuid, const RunFilter& filter) {
   std::vector<std::string> uuids;
   Query on_host = database_.query(
       "SELECT c.uuid FROM nodes n JOIN cards c ON c.run = n.run AND c.host = n.host WHERE n.host = ? "
@@ -143,14 +166,18 @@ std::vector<std::vector<Visit>> Store::visits(const std::string& host_or_uuid, i
                                                  : "could be " + joined(uuids, " or ")));
     }
   }
+  const auto [last_start, last_number] = last_of(filter);
   std::vector<std::vector<Visit>> cards;
   for (const std::string& uuid : uuids) {
-    const std::vector<std::int64_t> latest =
-        first_column(database_.query("SELECT number FROM cards WHERE uuid = ? ORDER BY run DESC LIMIT ?")
-                         .with(uuid, most));
+    const std::vector<std::int64_t> latest = first_column(
+        database_
+            .query("SELECT c.number FROM cards c JOIN runs r ON r.number = c.run WHERE c.uuid = ? "
+                   "AND (r.started, r.number) <= (?, ?) ORDER BY r.started DESC, r.number DESC LIMIT ?")
+            .with(uuid, last_start, last_number, filter.most));
     std::vector<Visit>& card = cards.emplace_back();
-    for (auto number = latest.rbegin(); number != latest.rend(); ++number)
-      card.push_back(load_visit(*number));
+    for (auto number = latest.rbegin(); number != latest.rend(); ++number) {
+      if (std::optional<Visit> visit = load_visit(*number)) card.push_back(*std::move(visit));
+    }
   }
   return cards;
 }

@@ -60,6 +60,65 @@ constexpr std::array steps{R"sql(
     card INTEGER NOT NULL REFERENCES cards, reported_at INTEGER NOT NULL, tests INTEGER NOT NULL,
     PRIMARY KEY (simulated, suite, model, uuid)) WITHOUT ROWID;
   CREATE INDEX latest_cards_by_card ON latest_cards (card);
+)sql",
+                           R"sql(
+  -- `moment` is a clock in microseconds that never steps back. `revision` counts the changes of the fleet view.
+  -- While `unconverted`, the view still holds its failures as findings, and not as defects.
+  CREATE TABLE state (
+    moment INTEGER NOT NULL, revision INTEGER NOT NULL, unconverted INTEGER NOT NULL, padding BLOB);
+  INSERT INTO state VALUES (0, 0, EXISTS (SELECT 1 FROM fleet_nodes) OR EXISTS (SELECT 1 FROM fleet_cards), NULL);
+
+  -- `begun` and `ended` are moments. `in_time`: `begun` came before its measurements. `entered`: the fleet view
+  -- has it. The runs of a database that had no view are still to be entered.
+  ALTER TABLE runs ADD begun INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE runs ADD ended INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE runs ADD in_time INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE runs ADD entered INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE runs ADD context BLOB NOT NULL DEFAULT '';
+  UPDATE runs SET begun = 2 * number, ended = 2 * number + 1, in_time = NOT (SELECT unconverted FROM state),
+    entered = due = 0 AND (SELECT unconverted FROM state);
+  DROP INDEX runs_due;
+  CREATE INDEX runs_to_enter ON runs (number) WHERE NOT entered;
+  CREATE INDEX runs_by_begin ON runs (begun);
+  DROP TABLE latest_cards;
+
+  -- `stem` is the name's first label in lower case. `out_at` is `changes` when it last had a reason to be drained.
+  ALTER TABLE fleet_nodes ADD stem TEXT NOT NULL DEFAULT '';
+  ALTER TABLE fleet_nodes ADD moment INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE fleet_nodes ADD cuda_down INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE fleet_nodes ADD out_at INTEGER NOT NULL DEFAULT 0;
+  UPDATE fleet_nodes SET out_at = changes WHERE verdict > 3 OR (handled > 0 AND handled != changes);
+  CREATE INDEX fleet_nodes_by_stem ON fleet_nodes (simulated, stem);
+  CREATE TABLE actions (
+    simulated INTEGER NOT NULL, host TEXT NOT NULL, action TEXT NOT NULL, verdict INTEGER NOT NULL,
+    handled INTEGER NOT NULL, released INTEGER NOT NULL, PRIMARY KEY (simulated, host, action)) WITHOUT ROWID;
+  INSERT INTO actions SELECT simulated, host, 'on-change', announced, 0, 0 FROM fleet_nodes;
+  ALTER TABLE fleet_nodes DROP announced;
+  ALTER TABLE fleet_nodes DROP handled;
+
+  -- Without the record, which is large. `last_host` stays when the card leaves.
+  CREATE TABLE fleet_places (
+    simulated INTEGER NOT NULL, uuid TEXT NOT NULL, host TEXT, last_host TEXT NOT NULL, model TEXT NOT NULL,
+    driver TEXT NOT NULL, vbios TEXT NOT NULL, serial TEXT NOT NULL COLLATE NOCASE, card INTEGER NOT NULL,
+    PRIMARY KEY (simulated, uuid)) WITHOUT ROWID;
+  CREATE INDEX fleet_places_by_host ON fleet_places (simulated, host);
+  CREATE INDEX fleet_places_by_model ON fleet_places (simulated, model, uuid);
+  CREATE TABLE fleet_records (number INTEGER PRIMARY KEY, record BLOB NOT NULL);
+  INSERT INTO fleet_records SELECT rowid, record FROM fleet_cards;
+  INSERT INTO fleet_places SELECT simulated, uuid, host, coalesce(host, ''), '', '', '', '', rowid FROM fleet_cards;
+  DROP TABLE fleet_cards;
+
+  -- A group's has no host.
+  CREATE TABLE defects (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, simulated INTEGER NOT NULL, host TEXT NOT NULL, uuid TEXT NOT NULL,
+    serial TEXT NOT NULL COLLATE NOCASE, closed INTEGER NOT NULL, change TEXT NOT NULL, part_of TEXT NOT NULL,
+    waiver_end INTEGER NOT NULL, record BLOB NOT NULL);
+  CREATE INDEX defects_by_host ON defects (simulated, host, closed);
+  CREATE INDEX defects_by_uuid ON defects (uuid);
+  CREATE INDEX defects_by_serial ON defects (serial);
+  CREATE INDEX defects_by_change ON defects (change, part_of, closed, host);
+  CREATE INDEX defects_by_waiver ON defects (waiver_end) WHERE waiver_end > 0;
+  CREATE TABLE accepted (number INTEGER PRIMARY KEY, simulated INTEGER NOT NULL, record BLOB NOT NULL);
 )sql"};
 
 std::int64_t single_value(Database& database, const char* sql) {

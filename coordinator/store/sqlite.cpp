@@ -56,17 +56,35 @@ Database::Database(const std::string& path, bool may_create, double wait_seconds
       SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_create ? SQLITE_OPEN_CREATE : 0), nullptr);
   handle_.reset(handle);
   check(status);
-  sqlite3_busy_timeout(handle, static_cast<int>(wait_seconds * 1e3));
+  set_wait(wait_seconds);
+}
+
+void Database::set_wait(double seconds) { sqlite3_busy_timeout(handle_.get(), static_cast<int>(seconds * 1e3)); }
+
+double Database::seconds_locked_out() const {
+  const Clock::time_point since = waiting_since_;
+  return since == Clock::time_point::max() ? 0 : seconds_since(since);
+}
+
+void Database::switch_to_copy() {
+  Database copy("", true, 0);
+  sqlite3_backup* backup = sqlite3_backup_init(copy.handle_.get(), "main", handle_.get(), "main");
+  const int status = backup == nullptr ? SQLITE_ERROR : sqlite3_backup_step(backup, -1);
+  sqlite3_backup_finish(backup);
+  if (status != SQLITE_DONE) throw StoreError(fmt::format("{}: {}", path_, sqlite3_errstr(status)));
+  statements_.clear();
+  handle_.swap(copy.handle_);
 }
 
 Query Database::query(const char* sql) {
+  std::unique_lock turn(mutex_);
   auto found = statements_.find(sql);
   if (found == statements_.end()) {
     sqlite3_stmt* statement = nullptr;
     check(sqlite3_prepare_v2(handle_.get(), sql, -1, &statement, nullptr));
     found = statements_.try_emplace(sql, statement, sqlite3_finalize).first;
   }
-  return {*this, found->second.get()};
+  return {*this, found->second.get(), std::move(turn)};
 }
 
 void Database::run_script(const char* sql) {
@@ -74,12 +92,16 @@ void Database::run_script(const char* sql) {
 }
 
 void Database::transaction(const char* begin, const std::function<void()>& body) {
+  const std::lock_guard turn(mutex_);
   const bool inner = sqlite3_get_autocommit(handle_.get()) == 0;
-  run(inner ? "SAVEPOINT inner" : begin);
   try {
+    if (!inner) waiting_since_ = Clock::now();
+    run(inner ? "SAVEPOINT inner" : begin);
+    waiting_since_ = Clock::time_point::max();
     body();
     run(inner ? "RELEASE inner" : "COMMIT");
   } catch (...) {
+    waiting_since_ = Clock::time_point::max();
     sqlite3_exec(handle_.get(), inner ? "ROLLBACK TO inner; RELEASE inner" : "ROLLBACK", nullptr, nullptr,
                  nullptr);
     throw;
@@ -87,6 +109,8 @@ void Database::transaction(const char* begin, const std::function<void()>& body)
 }
 
 int Database::changes() const { return sqlite3_changes(handle_.get()); }
+
+std::int64_t Database::last_row() const { return sqlite3_last_insert_rowid(handle_.get()); }
 
 void Database::check(int status) const {
   if (status == SQLITE_OK) return;

@@ -1,15 +1,18 @@
 // Owners of SQLite's handles. Every value reaches SQL as a bound parameter.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 
+#include "common/clock.h"
 #include "proto/messages.h"
 
 struct sqlite3;
@@ -27,7 +30,8 @@ class Database;
 /// One use of a prepared statement.
 class Query {
  public:
-  Query(const Database& database, sqlite3_stmt* statement) : database_(database), statement_(statement) {}
+  Query(const Database& database, sqlite3_stmt* statement, std::unique_lock<std::recursive_mutex> turn)
+      : database_(database), statement_(statement), turn_(std::move(turn)) {}
   ~Query();
   Query(const Query&) = delete;
   Query& operator=(const Query&) = delete;
@@ -60,8 +64,10 @@ class Query {
 
   const Database& database_;
   sqlite3_stmt* statement_;
+  std::unique_lock<std::recursive_mutex> turn_;
 };
 
+/// Threads take turns: each has the database to itself for one query, or for one transaction.
 class Database {
  public:
   Database(const std::string& path, bool may_create, double wait_seconds);
@@ -76,8 +82,15 @@ class Database {
 
   /// All of `body` or none of it. Inside another transaction it is a savepoint.
   void transaction(const char* begin, const std::function<void()>& body);
-  /// Rows that the last statement changed.
+  /// Rows that the last statement of this transaction changed, and the last row that it added.
   int changes() const;
+  std::int64_t last_row() const;
+
+  void set_wait(double seconds);
+  /// How long a transaction has by now been kept from starting by another process.
+  double seconds_locked_out() const;
+  /// Goes on with a temporary copy, and leaves the file as it is.
+  void switch_to_copy();
 
   const std::string& path() const { return path_; }
   /// Throws InputError if the file is no database, and StoreError for any other failure.
@@ -85,6 +98,8 @@ class Database {
 
  private:
   std::string path_;
+  std::recursive_mutex mutex_;
+  std::atomic<Clock::time_point> waiting_since_ = Clock::time_point::max();
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
 };

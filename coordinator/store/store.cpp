@@ -1,9 +1,11 @@
 #include "coordinator/store/store.h"
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 
+#include "common/hostlist.h"
 #include "common/input.h"
 #include "coordinator/store/measurements.h"
 #include "coordinator/store/schema.h"
@@ -14,6 +16,9 @@ namespace {
 
 // Its record is written again for each of them.
 constexpr std::size_t max_node_bytes = 1 << 20;
+
+// How long after its time limit a run that has not ended is taken for dead.
+constexpr double overdue_seconds = 5;
 
 // An unfinished result has a row of its own, so that a skip can stand beside it.
 std::int64_t unfinished_attempt(const pb::Result& result) { return -1 - std::int64_t{result.attempt()}; }
@@ -30,6 +35,13 @@ bool keep_unfinished(Database& database, std::int64_t card, const pb::Result& re
   return true;
 }
 
+std::vector<std::string> hosts_of(Database& database, std::int64_t run) {
+  std::vector<std::string> hosts;
+  Query nodes = database.query("SELECT host FROM nodes WHERE run = ?");
+  for (nodes.with(run); nodes.next();) hosts.push_back(nodes.text(0));
+  return hosts;
+}
+
 const std::string& prepared_path(const std::string& path, Store::Mode mode) {
   // Whatever goes wrong here, opening the file reports it.
   std::error_code error;
@@ -43,33 +55,50 @@ const std::string& prepared_path(const std::string& path, Store::Mode mode) {
 
 }  // namespace
 
-std::string timestamp(double seconds_from_now) {
-  return fmt::format("{:%FT%TZ}",
-                     fmt::gmtime(std::time(nullptr) + static_cast<std::time_t>(seconds_from_now)));
-}
-
 Store::Store(const std::string& path, Mode mode, double wait_seconds)
     : database_(prepared_path(path, mode), mode == Mode::create, wait_seconds) {
   // Counts only for a new file. A page then holds a few cards, and a large run makes a quarter of the writes.
   database_.run_script("PRAGMA page_size = 16384");
-  migrate(database_);
+  try {
+    migrate(database_);
+  } catch (const StoreError&) {
+    if (mode != Mode::read) throw;
+    database_.switch_to_copy();
+    is_copy_ = true;
+    migrate(database_);
+  }
   // A large run writes all over the indexes; 24 MiB keeps them in memory.
   database_.run_script("PRAGMA cache_size = -24576");
 }
 
-void Store::begin_run(const pb::Run& run, const SiteFiles& files, double due) {
+void Store::try_writing(std::int64_t bytes) {
+  // Other bytes each time, since SQLite does not write what has not changed.
+  database_.run("UPDATE state SET padding = randomblob(?)", bytes);
+}
+
+Moment Store::tick(double now) {
+  Query clock = database_.query("UPDATE state SET moment = max(moment + 2, ?) RETURNING moment");
+  clock.with(moment_of(now)).next();
+  return clock.integer(0);
+}
+
+bool Store::has_run(const std::string& run_id) {
+  return database_.query("SELECT 1 FROM runs WHERE id = ?").with(run_id).next();
+}
+
+void Store::begin_run(const pb::Run& run, const SiteFiles& files, double now, bool in_time) {
   atomically([&] {
-    if (database_.query("SELECT 1 FROM runs WHERE id = ?").with(run.id()).next()) return;
+    if (has_run(run.id())) return;
     // The same files serve run after run, and are kept once.
     database_.run(
         "INSERT INTO site_files SELECT NULL, ?1, ?2, ?3 WHERE NOT EXISTS "
         "(SELECT 1 FROM site_files WHERE builtin_table = ?1 AND table_toml = ?2 AND policy_toml = ?3)",
         files.builtin_table, files.table_toml, files.policy_toml);
     database_.run(
-        "INSERT INTO runs (id, started, suite, simulated, due, record, files) SELECT ?, ?, ?, ?, ?, ?, "
-        "number "
+        "INSERT INTO runs (id, started, suite, simulated, due, begun, in_time, record, files) "
+        "SELECT ?, ?, ?, ?, ?, ?, ?, ?, number "
         "FROM site_files WHERE builtin_table = ? AND table_toml = ? AND policy_toml = ?",
-        run.id(), run.started(), run.suite(), run.simulated(), static_cast<std::int64_t>(due), run,
+        run.id(), run.started(), run.suite(), run.simulated(), static_cast<std::int64_t>(now + run.time_limit_seconds() + overdue_seconds), tick(now), in_time, run,
         files.builtin_table, files.table_toml, files.policy_toml);
   });
 }
@@ -170,6 +199,32 @@ void Store::end_run(const pb::Report& report, bool concluded) {
   });
 }
 
+void Store::place_run(const StoredRun& stored, bool entered) {
+  database_.run("UPDATE runs SET begun = ?, ended = ?, in_time = ?, entered = ?, context = ? WHERE id = ?",
+                stored.begun, stored.ended, stored.in_time, entered, stored.context, stored.run.id());
+}
+
+std::optional<std::string> Store::run_to_enter(double now) {
+  Query run = database_.query("SELECT id FROM runs WHERE NOT entered AND due <= ? ORDER BY number LIMIT 1");
+  return run.with(static_cast<std::int64_t>(now)).next() ? std::optional(run.text(0)) : std::nullopt;
+}
+
+bool Store::delete_run_before(const std::string& started) {
+  std::int64_t run = 0;
+  if (Query oldest = database_.query("SELECT number FROM runs WHERE started < ? AND entered LIMIT 1");
+      oldest.with(started).next()) {
+    run = oldest.integer(0);
+  } else {
+    return false;
+  }
+  database_.run("DELETE FROM outcomes WHERE card IN (SELECT number FROM cards WHERE run = ?)", run);
+  database_.run("DELETE FROM cards WHERE run = ?", run);
+  database_.run("DELETE FROM exchanges WHERE run = ?", run);
+  database_.run("DELETE FROM nodes WHERE run = ?", run);
+  database_.run("DELETE FROM runs WHERE number = ?", run);
+  return true;
+}
+
 std::int64_t Store::run_number(const std::string& run_id) {
   Query run = database_.query("SELECT number FROM runs WHERE id = ?");
   if (!run.with(run_id).next())
@@ -179,7 +234,7 @@ std::int64_t Store::run_number(const std::string& run_id) {
 
 std::string Store::find_run(const std::string& typed) {
   Query runs = database_.query(
-      typed.empty() ? "SELECT id, ? FROM runs ORDER BY number DESC LIMIT 1"
+      typed.empty() ? "SELECT id, ? FROM runs ORDER BY begun DESC LIMIT 1"
                     : "SELECT id FROM runs WHERE id BETWEEN ?1 AND ?1 || '~' ORDER BY id LIMIT 2");
   if (!runs.with(typed).next()) {
     throw InputError(database_.path() +
@@ -207,32 +262,43 @@ void Store::load_outcomes(VisitId card, pb::Outcomes& outcomes) {
 
 StoredRun Store::load(const std::string& run_id) {
   Query row = database_.query(
-      "SELECT record, builtin_table, table_toml, policy_toml, concluded FROM runs r JOIN site_files f ON "
-      "f.number = r.files WHERE r.id = ?");
+      "SELECT record, builtin_table, table_toml, policy_toml, concluded, verdict, due, begun, ended, in_time, "
+      "context, peers FROM runs r JOIN site_files f ON f.number = r.files WHERE r.id = ?");
   if (!row.with(run_id).next())
     throw StoreError(fmt::format("{}: run {} has gone", database_.path(), run_id));
   StoredRun stored{.files = {row.integer(1) != 0, row.text(2), row.text(3)},
-                   .concluded = row.integer(4) != 0};
+                   .concluded = row.integer(4) != 0,
+                   .judged = row.integer(5) != 0,
+                   .due = static_cast<double>(row.integer(6)),
+                   .begun = row.integer(7),
+                   .ended = row.integer(8),
+                   .in_time = row.integer(9) != 0};
   row.read(0, stored.run);
+  row.read(10, stored.context);
+  // Version 1 kept them in a column.
+  if (stored.context.peers().empty()) {
+    for (const std::string& card : split(row.text(11), ',')) stored.context.add_peers()->add_visits(std::stoll(card));
+  }
   return stored;
 }
 
+// Node by node, so that reading a large run keeps no writer waiting.
 void Store::read_updates(const std::string& run_id, const std::function<void(pb::Update)>& visit) {
-  consistently([&] {
-    const std::int64_t run = run_number(run_id);
-    Query nodes = database_.query("SELECT record FROM nodes WHERE run = ?");
-    for (nodes.with(run); nodes.next();) {
-      pb::Update update;
-      pb::Node& node = *update.add_inventory();
-      nodes.read(0, node);
+  const std::int64_t run = run_number(run_id);
+  for (const std::string& host : hosts_of(database_, run)) {
+    pb::Update update;
+    consistently([&] {
+      std::optional<pb::Node> stored = load_node(run, host);
+      if (!stored) throw StoreError(fmt::format("{}: run {} has gone", database_.path(), run_id));
+      pb::Node& node = *update.add_inventory() = *std::move(stored);
       if (node.results_size() + node.skipped_size() > 0) {
         pb::Outcomes& own = *update.add_outcomes();
-        own.set_host(node.host());
+        own.set_host(host);
         own.mutable_results()->Swap(node.mutable_results());
         own.mutable_skipped()->Swap(node.mutable_skipped());
       }
       Query cards = database_.query("SELECT number, record FROM cards WHERE run = ? AND host = ?");
-      for (cards.with(run, node.host()); cards.next();) {
+      for (cards.with(run, host); cards.next();) {
         cards.read(1, *node.add_gpus());
         pb::Outcomes& outcomes = *update.add_outcomes();
         outcomes.set_uuid(node.gpus().rbegin()->uuid());
@@ -240,14 +306,14 @@ void Store::read_updates(const std::string& run_id, const std::function<void(pb:
       }
       Query exchanges =
           database_.query("SELECT record FROM exchanges WHERE run = ? AND host = ? ORDER BY round");
-      for (exchanges.with(run, node.host()); exchanges.next();) {
+      for (exchanges.with(run, host); exchanges.next();) {
         pb::NetworkPart& part = *update.add_networks();
-        part.set_host(node.host());
+        part.set_host(host);
         exchanges.read(0, *part.mutable_network());
       }
-      visit(std::move(update));
-    }
-  });
+    });
+    visit(std::move(update));
+  }
 }
 
 pb::Report Store::measurements(const pb::Run& run) {
@@ -256,18 +322,43 @@ pb::Report Store::measurements(const pb::Run& run) {
   return std::move(measured).take();
 }
 
-std::vector<pb::RunSummary> Store::runs(int most) {
-  Query rows = database_.query(
-      "SELECT record, verdict, (SELECT count(*) FROM nodes WHERE run = r.number), "
-      "(SELECT count(*) FROM cards WHERE run = r.number) "
-      "FROM (SELECT * FROM runs ORDER BY number DESC LIMIT ?) r ORDER BY number");
+std::pair<std::string, std::int64_t> Store::last_of(const RunFilter& filter) {
+  // '~' sorts after every time.
+  if (filter.until.empty()) return {"~", 0};
+  return {load(find_run(filter.until)).run.started(), run_number(find_run(filter.until))};
+}
+
+std::vector<pb::RunSummary> Store::runs(const RunFilter& filter) {
+  const auto [last_start, last_number] = last_of(filter);
+  std::set<std::pair<std::string, std::int64_t>> latest;
+  const auto take = [&](Query& rows) {
+    while (rows.next()) latest.emplace(rows.text(0), rows.integer(1));
+    while (std::ssize(latest) > filter.most) latest.erase(latest.begin());
+  };
+  if (filter.hosts.empty()) {
+    take(database_
+             .query("SELECT started, number FROM runs WHERE (started, number) <= (?, ?) "
+                    "ORDER BY started DESC, number DESC LIMIT ?")
+             .with(last_start, last_number, filter.most));
+  }
+  for (const std::string& host : filter.hosts) {
+    take(database_
+             .query("SELECT started, number FROM nodes JOIN runs ON number = run WHERE host = ? "
+                    "AND (started, number) <= (?, ?) ORDER BY started DESC, number DESC LIMIT ?")
+             .with(host, last_start, last_number, filter.most));
+  }
   std::vector<pb::RunSummary> summaries;
-  for (rows.with(most); rows.next();) {
+  for (const auto& [started, number] : latest) {
+    Query row = database_.query(
+        "SELECT record, verdict, (SELECT count(*) FROM cards WHERE run = ?1) FROM runs WHERE number = ?1");
+    if (!row.with(number).next()) continue;
     pb::RunSummary& summary = summaries.emplace_back();
-    rows.read(0, *summary.mutable_run());
-    summary.set_verdict(static_cast<pb::Verdict>(rows.integer(1)));
-    summary.set_node_count(static_cast<unsigned>(rows.integer(2)));
-    summary.set_gpu_count(static_cast<unsigned>(rows.integer(3)));
+    row.read(0, *summary.mutable_run());
+    summary.set_verdict(static_cast<pb::Verdict>(row.integer(1)));
+    summary.set_gpu_count(static_cast<unsigned>(row.integer(2)));
+    std::vector<std::string> hosts = hosts_of(database_, number);
+    summary.set_node_count(static_cast<unsigned>(hosts.size()));
+    summary.set_hosts(compress_hostlist(std::move(hosts)));
   }
   return summaries;
 }

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "coordinator/store/fleet.h"
 #include "coordinator/store/sqlite.h"
 #include "coordinator/visit.h"
 #include "proto/coordinator.pb.h"
@@ -21,6 +22,8 @@ struct SiteFiles {
   bool builtin_table = true;
   std::string table_toml;
   std::string policy_toml;
+
+  bool operator==(const SiteFiles&) const = default;
 };
 
 struct StoredRun {
@@ -28,29 +31,14 @@ struct StoredRun {
   SiteFiles files;
   /// Its job has had the verdict, and nothing has been added since.
   bool concluded = false;
-};
-
-/// A node of the fleet view, and how far the actions have got with it.
-struct FleetHost {
-  bool simulated = false;
-  std::string host;
-  pb::Verdict verdict = pb::VERDICT_UNSPECIFIED;
-  pb::Verdict announced = pb::VERDICT_UNSPECIFIED;
-  /// How often it has been written, and at which of those counts it was last acted on.
-  std::int64_t changes = 0;
-  std::int64_t handled = 0;
-};
-
-/// A card of the fleet view. One that has left its node has no host.
-struct FleetCard {
-  pb::Gpu gpu;
-  std::string host;
-};
-
-/// The run of a suite in which a card serves as a peer to others.
-struct PeerRun {
-  std::int64_t reported_at = 0;
-  std::int64_t tests = 0;
+  /// It has had a verdict, perhaps only because its job died.
+  bool judged = false;
+  /// In seconds since 1970: when it counts as dead. 0 once it has ended.
+  double due = 0;
+  Moment begun = 0, ended = 0;
+  /// `begun` came before its measurements.
+  bool in_time = false;
+  pb::RunContext context;
 };
 
 /// Compute capability, test, kernel and its version.
@@ -59,10 +47,26 @@ using Proof = std::tuple<std::string, std::string, std::string, unsigned>;
 /// Names one card in one run.
 using VisitId = std::int64_t;
 
-/// For one thread at a time. Any call may throw StoreError.
+struct EarlierVisit {
+  VisitId card = 0;
+  /// For `run_record`.
+  std::int64_t run = 0;
+};
+
+/// Narrows a list of runs or visits.
+struct RunFilter {
+  int most = 0;
+  /// Those with one of these hosts; empty for all.
+  std::vector<std::string> hosts;
+  /// A run's id: it, and those that started before it.
+  std::string until;
+};
+
+/// For any number of threads, which take turns. Any call may throw StoreError.
 class Store {
  public:
-  enum class Mode { existing, create };
+  /// To `read` a file of an older version that cannot be written, it works on a copy.
+  enum class Mode { read, existing, create };
   /// `wait_seconds` bounds the wait for another process's lock.
   Store(const std::string& path, Mode mode, double wait_seconds = 30);
 
@@ -71,68 +75,66 @@ class Store {
   /// `body` sees the store as it is at one moment.
   void consistently(const std::function<void()>& body) { database_.transaction("BEGIN", body); }
 
-  /// Does nothing for a run that is there already. `due`, in seconds since 1970, is for `overdue_run`.
-  void begin_run(const pb::Run& run, const SiteFiles& files, double due = 0);
+  void set_wait(double seconds) { database_.set_wait(seconds); }
+  double seconds_locked_out() const { return database_.seconds_locked_out(); }
+  /// Throws unless so many more bytes can be written.
+  void try_writing(std::int64_t bytes);
+
+  /// What is written to it is lost.
+  bool is_copy() const { return is_copy_; }
+
+  FleetStore& fleet() { return fleet_; }
+  /// The time, in seconds since 1970, as a moment after every earlier one.
+  Moment tick(double now);
+
+  /// Does nothing for a run that is there already.
+  void begin_run(const pb::Run& run, const SiteFiles& files, double now = unix_seconds(), bool in_time = false);
   /// In one transaction. A node replaces its earlier record; a card or an outcome that is there already
   /// stays.
   void append(const std::string& run_id, const std::vector<pb::Update>& updates);
   void end_run(const pb::Report& report, bool concluded);
+  /// Keeps its moments and its context, and whether the fleet view has it.
+  void place_run(const StoredRun& stored, bool entered);
+  /// The first that the fleet view lacks, of those that have ended or are overdue.
+  std::optional<std::string> run_to_enter(double now);
+  /// Deletes one run that started before then. False if there is none.
+  bool delete_run_before(const std::string& started);
 
   /// The full id for an id or a unique start of one; for "", the latest run. Throws InputError.
   std::string find_run(const std::string& typed);
+  bool has_run(const std::string& run_id);
   StoredRun load(const std::string& run_id);
   /// What the run measured, an update for each node.
   void read_updates(const std::string& run_id, const std::function<void(pb::Update)>& visit);
   /// The same, put together.
   pb::Report measurements(const pb::Run& run);
-  /// The latest ones, the oldest first.
-  std::vector<pb::RunSummary> runs(int most);
+  /// The latest ones, in order of start.
+  std::vector<pb::RunSummary> runs(const RunFilter& filter);
 
   // Of the runs before this one that started at most `days` earlier. Simulated runs and real ones never see
-  // each other.
+  // each other. A run that is not stored comes after all that are.
   bool has_earlier_runs(const pb::Run& run);
   /// The most cards that the node had on its bus, if that is more than now.
   std::vector<std::string> fuller_bus(const pb::Run& run, double days, const pb::Node& node);
-  /// The card's visits under the same suite that had this test and at least so many, the oldest first.
-  std::vector<VisitId> earlier_visits(const pb::Run& run, double days, const std::string& uuid,
-                                      const std::string& test, std::size_t least_tests);
-  Visit load_visit(VisitId card);
+  /// The card's visits that had results, the oldest first.
+  std::vector<EarlierVisit> earlier_visits(const pb::Run& run, double days, const std::string& uuid);
+  pb::Run run_record(std::int64_t number);
+  /// Nothing once retention has taken it.
+  std::optional<Visit> load_visit(VisitId card);
+  /// 0 if there is none.
+  VisitId visit_of(const std::string& run_id, const std::string& uuid);
+  /// The card's last few visits in runs that started before then, the latest first.
+  std::vector<VisitId> visits_before(const std::string& uuid, const std::string& time, int most);
   std::set<Proof> earlier_proofs(const pb::Run& run);
   void add_proof(const pb::Run& run, const Proof& proof);
 
   /// For a UUID, a unique start of one, or a host: the cards, with their latest visits, the oldest first.
-  std::vector<std::vector<Visit>> visits(const std::string& host_or_uuid, int most);
+  std::vector<std::vector<Visit>> visits(const std::string& host_or_uuid, const RunFilter& filter);
   /// The latest runs in which the host took part in `network`, the oldest first, each with all of its
   /// exchanges.
   std::vector<pb::NetworkVisit> network_visits(const std::string& host, int most);
   /// Likewise those in which it had results of its own.
   std::vector<pb::NodeVisit> node_visits(const std::string& host, int most);
-
-  /// Offers the model's cards that have run this suite since then, in the order of their UUIDs, until `take`
-  /// says false.
-  void offer_peers(const pb::Run& run, const std::string& model, double not_before,
-                   const std::function<bool(VisitId, const std::string& uuid)>& take);
-  std::optional<PeerRun> peer_run(const pb::Run& run, const pb::Gpu& gpu);
-  void set_peer_run(const pb::Run& run, const pb::Gpu& gpu, PeerRun now);
-  /// The cards of other runs that this one is compared with for good.
-  void set_peers(const pb::Run& run, const std::vector<VisitId>& peers);
-  pb::Report load_peers(const pb::Run& run);
-
-  std::vector<FleetHost> fleet_hosts();
-  std::optional<pb::Node> fleet_node(const FleetHost& key);
-  std::optional<FleetCard> fleet_card(bool simulated, const std::string& uuid);
-  /// With its cards. Those that it had and now lacks are left with no host.
-  void save_fleet_node(bool simulated, pb::Node node);
-  /// It stays on the host where it is, if any.
-  void save_fleet_card(bool simulated, const pb::Gpu& card);
-  void delete_fleet_node(const FleetHost& key);
-  bool is_failing(const FleetHost& key);
-  void mark_handled(const FleetHost& host);
-
-  /// A run that has not ended though it is due.
-  std::optional<std::string> overdue_run(double now);
-  /// Deletes one run that started before then. False if there is none.
-  bool delete_run_before(const std::string& started);
 
  private:
   std::optional<pb::Node> load_node(std::int64_t run, const std::string& host);
@@ -140,12 +142,14 @@ class Store {
   bool append_card_outcomes(std::int64_t run, const pb::Outcomes& outcomes);
   bool append_node_outcomes(std::int64_t run, pb::Outcomes outcomes);
   std::int64_t run_number(const std::string& run_id);
+  std::int64_t place_of(const pb::Run& run);
+  /// The start and the number of the last run that the filter lets through.
+  std::pair<std::string, std::int64_t> last_of(const RunFilter& filter);
   void load_outcomes(VisitId card, pb::Outcomes& outcomes);
 
   Database database_;
+  bool is_copy_ = false;
+  FleetStore fleet_{database_};
 };
-
-/// UTC, in the form of `Run.started`.
-std::string timestamp(double seconds_from_now = 0);
 
 }  // namespace fleetpeak::coordinator

@@ -1,336 +1,268 @@
 #include "coordinator/view/entries.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <set>
 
+#include "coordinator/defects/carriers.h"
+#include "coordinator/defects/life.h"
 #include "coordinator/judge/gpu_links.h"
-#include "coordinator/judge/judge.h"
-#include "coordinator/judge/link_figures.h"
 #include "coordinator/judge/presence.h"
-#include "coordinator/words.h"
+#include "coordinator/judge/readings.h"
+#include "coordinator/judge/rules.h"
 
 namespace fleetpeak::coordinator {
 namespace {
 
 using Findings = google::protobuf::RepeatedPtrField<pb::Finding>;
-using Tests = google::protobuf::RepeatedPtrField<pb::Test>;
-
-bool is_failure(const pb::Finding& finding) { return finding.severity() == pb::FAIL; }
-
-void stamp_failures(Findings& findings, const pb::Run& run) {
-  for (pb::Finding& finding : findings) {
-    if (!is_failure(finding)) continue;
-    finding.set_run(run.id());
-    finding.set_since(run.started());
-    for (const pb::Test& test : run.tests()) {
-      if (!needs_operator(finding) && std::ranges::count(finding.tests(), test.name()) > 0)
-        *finding.add_must_pass() = test;
-    }
-  }
-}
-
-/// Strikes off what has now passed. True if the failure still stands.
-bool stands_after(pb::Finding& failure, const Tests& passed, const pb::LinkFigures& links) {
-  if (needs_operator(failure) || passed.empty() || !reaches(links, failure.must_reach())) return true;
-  erase_where(*failure.mutable_must_pass(), [&](const pb::Test& needed) {
-    return std::ranges::any_of(passed, [&](const pb::Test& test) {
-      return test.name() == needed.name() && test.seconds() >= needed.seconds();
-    });
-  });
-  return !failure.must_pass().empty();
-}
-
-// One finding for each code, or code and test, which asks for all that either did.
-void add_older_failure(Findings& findings, const pb::Finding& older, bool by_test = false) {
-  const auto same = std::ranges::find_if(findings, [&](const pb::Finding& finding) {
-    return is_failure(finding) && finding.code() == older.code() &&
-           (!by_test || std::ranges::equal(finding.tests(), older.tests()));
-  });
-  if (same == findings.end()) {
-    *findings.Add() = older;
-    return;
-  }
-  same->set_since(std::min(same->since(), older.since()));
-  if (older.has_must_reach()) raise_to(*same->mutable_must_reach(), older.must_reach());
-  if (older.has_expected_gpus())
-    same->set_expected_gpus(std::max(same->expected_gpus(), older.expected_gpus()));
-  for (const pb::Test& needed : older.must_pass()) {
-    const auto test = std::ranges::find(*same->mutable_must_pass(), needed.name(), &pb::Test::name);
-    if (test == same->must_pass().end()) {
-      *same->add_must_pass() = needed;
-    } else {
-      test->set_seconds(std::max(test->seconds(), needed.seconds()));
-    }
-  }
-}
 
 // The view keeps the figures that reports and metrics show. The rest is in the stored run.
-void keep_headline_figures(pb::Gpu& card) {
-  card.clear_past();
-  if (const std::optional<unsigned> up = nvlinks_up(card)) card.set_nvlinks_up(*up);
-  for (pb::Result& result : *card.mutable_results()) {
-    result.clear_other_readings();
-    result.clear_windows();
-    result.clear_points();
-    result.clear_copies();
-    result.clear_nvlinks();
-    result.clear_baseline();
-    result.clear_telemetry();
-    result.clear_sms();
-    result.clear_digest();
-    result.clear_spread();
-    result.clear_event_ratio();
+void copy_headline(const pb::Result& from, pb::Result& to) {
+  to = from;
+  to.clear_other_readings();
+  to.clear_windows();
+  to.clear_points();
+  to.clear_copies();
+  to.clear_nvlinks();
+  to.clear_baseline();
+  to.clear_telemetry();
+  to.clear_sms();
+  to.clear_digest();
+  to.clear_spread();
+  to.clear_event_ratio();
+}
+
+bool covers(const pb::Result& result) { return result.excluded().empty() || is_wrong(result); }
+
+/// The test has run, or was stopped by what may be a fault.
+bool has_run(const auto& owner, const std::string& test) {
+  if constexpr (std::is_same_v<decltype(owner), const pb::Node&>) {
+    if (is_kind(test, TestKind::exchange)) return owner.has_network();
+    if (is_kind(test, TestKind::gpu_link))
+      return std::ranges::any_of(owner.gpus(), [](const pb::Gpu& gpu) { return copies_of(gpu) != nullptr; });
+  }
+  const pb::Result* result = find_result(owner, test);
+  return (result != nullptr && result->excluded() != shared_card) ||
+         std::ranges::any_of(owner.skipped(), [&](const pb::Skip& skip) {
+           return skip.test() == test && (skip.cause() == pb::Skip::HUNG || skip.cause() == pb::Skip::DIED);
+         });
+}
+
+/// A finding on tests that did run lasts until they have run again, which `must_pass` then says.
+void add_doubts(const auto& judged, const Source& source, bool only_lasting, Findings& findings) {
+  for (const pb::Finding& finding : judged.findings()) {
+    if (makes_defect(finding, source) || finding.code() == pb::STILL_FAILED ||
+        (source.gpu == nullptr && repeats_its_cards(*source.node, finding)))
+      continue;
+    pb::Finding doubt = finding;
+    doubt.set_run(source.run.id());
+    doubt.clear_targets();
+    for (const std::string& test : finding.tests()) {
+      if (has_run(judged, test) && std::ranges::count(source.run.tests(), test, &pb::Test::name) > 0)
+        doubt.add_must_pass()->set_name(test);
+    }
+    const auto says_it = [&](const pb::Finding& other) { return other.message() == doubt.message(); };
+    if ((only_lasting && (doubt.must_pass().empty() || doubt.severity() < pb::WARN)) ||
+        std::ranges::any_of(findings, says_it))
+      continue;
+    *findings.Add() = std::move(doubt);
   }
 }
 
-bool is_of_links(const pb::Finding& finding) {
-  return finding.tests_size() == 1 &&
-         (is_kind(finding.tests(0), TestKind::exchange) || is_kind(finding.tests(0), TestKind::gpu_link));
-}
-
-bool is_of_network(const pb::Finding& finding) {
-  return std::ranges::count(finding.tests(), test_of_kind(TestKind::exchange)) > 0;
-}
-
-/// It is about one of the node's own results.
-bool is_of_own_test(const pb::Finding& finding, const pb::Node& node) {
-  return finding.tests_size() == 1 && has_outcome(node, finding.tests(0));
-}
-
-// A node's own result, and its lesser findings, last until the node has been in that test again.
-void carry_own_results(const pb::Node& before, const pb::Node& judged, pb::Node& now) {
-  for (const pb::Result& result : before.results()) {
-    if (!has_outcome(judged, result.test())) *now.add_results() = result;
+void answer_doubts(const auto& judged, Findings& findings, const auto& is_outdated) {
+  erase_where(findings, [&](const pb::Finding& doubt) { return doubt.must_pass().empty() && is_outdated(doubt); });
+  for (pb::Finding& doubt : findings) {
+    if (doubt.must_pass().empty()) continue;
+    erase_where(*doubt.mutable_must_pass(), [&](const pb::Test& test) { return has_run(judged, test.name()); });
+    if (doubt.must_pass().empty()) doubt.Clear();
   }
-  for (const pb::Skip& skip : before.skipped()) {
-    if (!has_outcome(judged, skip.test())) *now.add_skipped() = skip;
+  erase_where(findings, [](const pb::Finding& doubt) { return doubt.code() == pb::CODE_UNSPECIFIED; });
+}
+
+bool lists(const pb::Coverage& coverage, const std::string& test) {
+  return std::ranges::count(coverage.tests(), test) > 0;
+}
+
+/// Each test stays only with the latest run that had it, for each unlike length.
+void add_coverage(pb::Coverage added, google::protobuf::RepeatedPtrField<pb::Coverage>& all) {
+  erase_where(all, [&](const pb::Coverage& other) { return other.run() == added.run(); });
+  *all.Add() = std::move(added);
+  std::stable_sort(all.pointer_begin(), all.pointer_end(),
+                   [](const pb::Coverage* a, const pb::Coverage* b) { return a->moment() > b->moment(); });
+  for (auto older = all.begin() + 1; older != all.end(); ++older) {
+    erase_where(*older->mutable_tests(), [&](const std::string& test) {
+      return std::any_of(all.begin(), older, [&](const pb::Coverage& later) {
+        return lists(later, test) &&
+               are_like_lengths(test, covered_seconds(later, test), covered_seconds(*older, test));
+      });
+    });
+    erase_where(*older->mutable_lengths(), [&](const pb::Test& test) { return !lists(*older, test.name()); });
   }
-  for (const pb::Finding& finding : before.findings()) {
-    if (!is_failure(finding) && is_of_own_test(finding, before) && !is_of_own_test(finding, judged))
-      *now.add_findings() = finding;
+  erase_where(all, [](const pb::Coverage& coverage) { return coverage.tests().empty(); });
+}
+
+void cover(pb::Coverage& coverage, const pb::Run& run, const std::string& test) {
+  coverage.add_tests(test);
+  if (const double seconds = planned_seconds(run.tests(), test); seconds >= lasting_seconds) {
+    pb::Test& length = *coverage.add_lengths();
+    length.set_name(test);
+    length.set_seconds(seconds);
   }
 }
 
-// Each card answers for its own links, so for the node's the best will do.
-pb::LinkFigures links_behind(const pb::Finding& failure, const pb::Node& judged) {
-  if (is_of_network(failure)) return link_figures(judged.network());
-  if (failure.tests_size() == 1) {
-    if (const pb::Result* result = find_result(judged, failure.tests(0))) return link_figures(*result);
+pb::Coverage coverage_by(const auto& judged, const pb::Run& run, const Arrival& arrival) {
+  pb::Coverage coverage;
+  coverage.set_run(run.id());
+  coverage.set_reported_at(arrival.time);
+  coverage.set_moment(arrival.begun);
+  for (const pb::Result& result : judged.results()) {
+    if (covers(result)) cover(coverage, run, result.test());
   }
-  pb::LinkFigures best;
-  for (const pb::Gpu& gpu : judged.gpus()) raise_to(best, link_figures(gpu));
-  return best;
+  return coverage;
 }
 
-// Warnings and doubts about the network last until the node has been in that test again.
-bool outlasts_card_tests(const pb::Finding& finding) {
-  return !is_failure(finding) && is_of_network(finding) && !finding.run().empty();
+bool is_latest_of(const auto& entry, const std::string& test, const std::string& run) {
+  const auto latest =
+      std::ranges::find_if(entry.coverage(), [&](const pb::Coverage& coverage) { return lists(coverage, test); });
+  return latest == entry.coverage().end() || latest->run() == run;
 }
 
-// Only a pass that could have shown the fault again: for links, among like nodes or with every card in reach.
-Tests passed_node_tests(const pb::Run& run, const pb::Node& judged) {
-  const bool all_copied =
-      judged.gpus_size() >= std::max(2, judged.pci_bus_ids_size()) &&
-      std::ranges::all_of(judged.gpus(), [](const pb::Gpu& gpu) { return copies_of(gpu) != nullptr; });
-  Tests passed;
-  for (const pb::Test& test : run.tests()) {
-    if (judged.verdict() <= pb::WARN &&
-        (find_result(judged, test.name()) != nullptr ||
-         (is_kind(test.name(), TestKind::gpu_link) && all_copied) ||
-         (is_kind(test.name(), TestKind::exchange) && judged.network().has_peer_gb_per_s())))
-      *passed.Add() = test;
-  }
-  return passed;
-}
-
-// A run with no test of cards is no news of the cards, the driver or the bus.
-pb::Node without_card_news(const std::optional<pb::Node>& before, const pb::Run& run, const pb::Node& now) {
-  pb::Node node = before.value_or(now);
-  node.clear_gpus();
-  node.set_run(now.run());
-  erase_where(*node.mutable_findings(), [&](const pb::Finding& finding) {
-    return is_failure(finding) || is_of_network(finding) || is_of_own_test(finding, node) ||
-           finding.code() == pb::NODE_MISSING;
-  });
-  if (!before) {
-    node.clear_findings();
-    *node.add_findings() =
-        make_finding(pb::INCOMPLETE, pb::UNTESTED, "Its cards have not been tested.", "Test them.");
-  }
-  node.mutable_findings()->MergeFrom(now.findings());
-  *node.mutable_results() = now.results();
-  *node.mutable_skipped() = now.skipped();
-  if (has_kind(run.tests(), TestKind::exchange)) *node.mutable_network() = now.network();
-  return node;
-}
-
-pb::Finding not_passed_since() {
-  return make_finding(pb::INCOMPLETE, pb::UNTESTED,
-                      "An operator has cleared its failures, and it has not passed since.", "Test it again.");
-}
-
-// The doubt names the test, so that no other lifts it.
-std::vector<std::string> take_failures_of_own_tests(pb::Node& node) {
-  std::vector<std::string> codes;
-  std::set<std::string> in_doubt;
-  erase_where(*node.mutable_findings(), [&](const pb::Finding& finding) {
-    if (!is_failure(finding) || !is_of_own_test(finding, node)) return false;
-    codes.push_back(name_of(finding.code()));
-    const pb::Result* latest = find_result(node, finding.tests(0));
-    if (latest == nullptr || !latest->excluded().empty() ||
-        !reaches(link_figures(*latest), finding.must_reach()))
-      in_doubt.insert(finding.tests(0));
-    return true;
-  });
-  for (const std::string& test : in_doubt) (*node.add_findings() = not_passed_since()).add_tests(test);
-  return codes;
-}
-
+/// Once the coverage is up to date. A reading that does not count takes the place of none that did.
 template <typename Owner>
-std::vector<std::string> take_failures(Owner& owner, std::vector<std::string> codes = {}) {
-  bool of_latest_run = false;
-  bool of_network_alone = true;
-  erase_where(*owner.mutable_findings(), [&](const pb::Finding& finding) {
-    if (!is_failure(finding) && !outlasts_card_tests(finding)) return false;
-    codes.push_back(name_of(finding.code()));
-    of_latest_run |= finding.severity() >= pb::UNTESTED && finding.run() == owner.run();
-    of_network_alone &= is_of_network(finding);
-    return true;
-  });
-  if (of_latest_run) {
-    pb::Finding& untested = *owner.add_findings() = not_passed_since();
-    if (of_network_alone) untested.add_tests(test_of_kind(TestKind::exchange));
+void take_outcomes(const Owner& judged, const std::string& run, Owner& entry) {
+  const bool first = entry.results().empty();
+  for (const pb::Result& result : judged.results()) {
+    if (!first && !is_latest_of(entry, result.test(), run)) continue;
+    const auto old = first ? entry.mutable_results()->end()
+                           : std::ranges::find(*entry.mutable_results(), result.test(), &pb::Result::test);
+    copy_headline(result, old != entry.results().end() ? *old : *entry.add_results());
   }
-  return codes;
+  erase_where(*entry.mutable_skipped(), [&](const pb::Skip& skip) { return has_outcome(judged, skip.test()); });
+  for (const pb::Skip& skip : judged.skipped()) {
+    if (does_not_apply(skip) && !first) {
+      // It can no longer be run there, and so cannot go stale.
+      erase_where(*entry.mutable_results(), [&](const pb::Result& old) { return old.test() == skip.test(); });
+      for (pb::Coverage& coverage : *entry.mutable_coverage())
+        erase_where(*coverage.mutable_tests(), [&](const std::string& test) { return test == skip.test(); });
+    }
+    if (find_result(entry, skip.test()) == nullptr) (*entry.add_skipped() = skip).clear_windows();
+  }
+  erase_where(*entry.mutable_coverage(), [](const pb::Coverage& coverage) { return coverage.tests().empty(); });
 }
 
-template <typename Owner>
-void age_owner(Owner& owner, double now, double stale_hours) {
-  if (!owner.has_reported_at()) return;
-  owner.set_age_seconds(std::max(0.0, now - owner.reported_at()));
-  if (owner.age_seconds() <= stale_hours * 3600) return;
-  *owner.add_findings() =
-      make_finding(pb::STALE, pb::UNTESTED,
-                   fmt::format("It has not been heard from for more than {}.", time_span(stale_hours * 3600)),
-                   "Test it. If it is gone for good, take it out with 'fleetpeak clear --forget'.");
+/// All but what the view gathers over many runs.
+void take_card_inventory(pb::Gpu inventory, pb::Gpu& entry) {
+  inventory.mutable_results()->Swap(entry.mutable_results());
+  inventory.mutable_skipped()->Swap(entry.mutable_skipped());
+  inventory.mutable_findings()->Swap(entry.mutable_findings());
+  inventory.mutable_coverage()->Swap(entry.mutable_coverage());
+  inventory.clear_past();
+  entry = std::move(inventory);
+}
+
+void take_node_inventory(const pb::Node& judged, bool of_cards, pb::Node& entry) {
+  if (!judged.product().empty() && judged.product() != entry.product()) entry.clear_past_pci_bus_ids();
+  if (!judged.product().empty()) entry.set_product(judged.product());
+  entry.set_ranks_expected(judged.ranks_expected());
+  entry.set_ranks_reported(judged.ranks_reported());
+  for (const auto* bus : {&judged.past_pci_bus_ids(), &judged.pci_bus_ids()}) {
+    if (bus->size() >= entry.past_pci_bus_ids_size()) *entry.mutable_past_pci_bus_ids() = *bus;
+  }
+  // A run with no test of cards is no news of the cards, the driver or the bus.
+  if (!of_cards && !entry.gpus().empty()) return;
+  entry.set_driver(judged.driver());
+  entry.set_driver_error(judged.driver_error());
+  entry.set_own_failure(judged.own_failure());
+  entry.set_gpu_model(judged.gpu_model());
+  if (judged.own_failure().empty() || !judged.pci_bus_ids().empty()) *entry.mutable_pci_bus_ids() = judged.pci_bus_ids();
+  if (present_cards(judged).size() > entry.declared_gpus() && of_cards) entry.clear_declared_gpus();
 }
 
 }  // namespace
 
-// A card that has been wrong once can be right a thousand times.
-bool needs_operator(const pb::Finding& finding) {
-  return finding.code() == pb::WRONG_RESULT || finding.code() == pb::MEMORY_ERROR;
+void update_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& node, pb::Gpu& judged,
+                 const Arrival& arrival, std::int64_t visit) {
+  const bool is_new = entry.run().empty();
+  const bool is_latest = is_new || entry.coverage().empty() || entry.coverage(0).moment() <= arrival.begun;
+  const bool answers = is_new || (is_latest && arrival.in_time);
+  if (is_latest) {
+    // Copying the results only to drop them would add a tenth to the time of a large run.
+    google::protobuf::RepeatedPtrField<pb::Result> results;
+    results.Swap(judged.mutable_results());
+    take_card_inventory(judged, entry);
+    results.Swap(judged.mutable_results());
+    if (const std::optional<unsigned> up = nvlinks_up(judged)) entry.set_nvlinks_up(*up);
+    entry.set_run(run.id());
+    entry.set_reported_at(arrival.time);
+  }
+  pb::Coverage coverage = coverage_by(judged, run, arrival);
+  coverage.set_visit(visit);
+  add_coverage(std::move(coverage), *entry.mutable_coverage());
+  take_outcomes(judged, run.id(), entry);
+  if (answers) answer_doubts(judged, *entry.mutable_findings(), [](const pb::Finding& /*doubt*/) { return true; });
+  add_doubts(judged, {run, &node, &judged}, !answers, *entry.mutable_findings());
+  // A retest of a few tests may have nothing that the table rates, which says nothing of the card.
+  if (std::ranges::any_of(entry.results(), &pb::Result::has_table_ops_per_clock_per_sm))
+    erase_where(*entry.mutable_findings(), [](const pb::Finding& finding) { return finding.code() == pb::UNRATED; });
 }
 
-pb::Gpu card_entry(const std::optional<pb::Gpu>& before, const pb::Run& run, const pb::Gpu& judged,
-                   double reported_at) {
-  pb::Gpu now = judged;
-  now.set_run(run.id());
-  now.set_reported_at(reported_at);
-  for (const pb::Test& test : run.tests()) {
-    // A run in which the card failed or was untested clears nothing.
-    if (judged.verdict() <= pb::WARN && find_result(judged, test.name()) != nullptr) *now.add_passed() = test;
+void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, const Arrival& arrival,
+                 bool is_latest) {
+  const bool reported = has_reported(judged);
+  const bool of_cards = tests_cards(run.tests());
+  const bool answers = entry.run().empty() || is_latest;
+  if (answers) {
+    entry.set_run(run.id());
+    if (reported) take_node_inventory(judged, of_cards, entry);
+    if (!reported && !entry.has_reported_at()) entry.set_ranks_expected(judged.ranks_expected());
+    answer_doubts(judged, *entry.mutable_findings(), [&](const pb::Finding& doubt) {
+      const auto was_planned = [&](const std::string& test) { return planned_seconds(run.tests(), test) > 0; };
+      return doubt.code() == pb::NODE_MISSING ||
+             (reported && (of_cards || (!doubt.tests().empty() && std::ranges::all_of(doubt.tests(), was_planned))));
+    });
   }
-  keep_headline_figures(now);
-  stamp_failures(*now.mutable_findings(), run);
-  if (!before) return now;
+  if (reported && (answers || arrival.time > entry.reported_at())) entry.set_reported_at(arrival.time);
+  add_doubts(judged, {run, &judged}, !answers, *entry.mutable_findings());
 
-  const bool late = before->reported_at() > reported_at;
-  pb::Gpu latest = late ? *before : now;
-  for (pb::Finding failure : (late ? now : *before).findings()) {
-    if (is_failure(failure) && stands_after(failure, latest.passed(), link_figures(late ? *before : judged)))
-      add_older_failure(*latest.mutable_findings(), failure);
-  }
-  return latest;
-}
-
-pb::Node node_entry(const std::optional<pb::Node>& before, const pb::Run& run, const pb::Node& judged,
-                    double reported_at) {
-  pb::Node now = judged;
-  now.clear_gpus();
-  now.set_run(run.id());
-  now.clear_past_pci_bus_ids();
-  if (now.has_network()) {
-    now.mutable_network()->clear_exchanges();
-    for (pb::Finding& finding : *now.mutable_findings()) {
-      if (is_of_network(finding)) finding.set_run(run.id());
-    }
-  }
-  stamp_failures(*now.mutable_findings(), run);
-  if (before && before->reported_at() > reported_at) {
-    pb::Node latest = *before;
-    for (const pb::Finding& finding : now.findings()) {
-      const bool own = is_of_own_test(finding, now);
-      if (is_failure(finding) && (own || is_of_links(finding)))
-        add_older_failure(*latest.mutable_findings(), finding, own);
-    }
-    for (const pb::Result& result : now.results()) {
-      if (!has_outcome(latest, result.test())) *latest.add_results() = result;
-    }
-    return latest;
-  }
-  if (judged.ranks_reported() > 0) {
-    now.set_reported_at(reported_at);
-  } else if (before && before->has_reported_at()) {
-    now.set_reported_at(before->reported_at());
-  }
-  if (!tests_cards(run.tests())) now = without_card_news(before, run, now);
-  if (!before) return now;
-  carry_own_results(*before, judged, now);
-  if (!judged.has_network() && before->has_network()) {
-    *now.mutable_network() = before->network();
-    for (const pb::Finding& finding : before->findings()) {
-      if (outlasts_card_tests(finding)) *now.add_findings() = finding;
-    }
-  }
-
-  const auto cards = static_cast<unsigned>(present_cards(judged).size());
-  const Tests passed = passed_node_tests(run, judged);
-  for (pb::Finding failure : before->findings()) {
-    // The operator's own count, with --expect-gpus, takes the place of the old one.
-    const unsigned needed = run.has_expected_gpus() ? run.expected_gpus() : failure.expected_gpus();
-    const bool own = is_of_own_test(failure, *before);
-    const bool stands = failure.code() == pb::MISSING_GPU
-                            ? cards < needed || !tests_cards(run.tests())
-                            : is_failure(failure) && (own || is_of_links(failure)) &&
-                                  stands_after(failure, passed, links_behind(failure, judged));
-    if (stands) add_older_failure(*now.mutable_findings(), failure, own);
-  }
-  return now;
+  pb::Coverage coverage = coverage_by(judged, run, arrival);
+  const std::string& network = test_of_kind(TestKind::exchange);
+  if (judged.has_network()) cover(coverage, run, network);
+  add_coverage(std::move(coverage), *entry.mutable_coverage());
+  take_outcomes(judged, run.id(), entry);
+  if (judged.has_network() && is_latest_of(entry, network, run.id()))
+    (*entry.mutable_network() = judged.network()).clear_exchanges();
 }
 
 bool has_left(const pb::Gpu& card, const pb::Node& judged) {
   if (std::ranges::count(judged.gpus(), card.uuid(), &pb::Gpu::uuid) > 0) return false;
-  // A stand-in for a card that would not give its UUID.
-  if (card.uuid().starts_with("unknown-"))
-    return !judged.gpus().empty() && judged.driver_error().empty() && judged.own_failure().empty();
-  if (card.pci_bus_id().empty()) return false;
+  const auto is_in_its_slot = [&](const pb::Gpu& other) { return other.pci_bus_id() == card.pci_bus_id(); };
+  if (card.pci_bus_id().empty()) {
+    return is_stand_in(card.uuid()) && !judged.gpus().empty() && judged.driver_error().empty() &&
+           judged.own_failure().empty();
+  }
   if (!judged.pci_bus_ids().empty() && std::ranges::count(judged.pci_bus_ids(), card.pci_bus_id()) == 0)
     return true;
   return std::ranges::any_of(judged.gpus(), [&](const pb::Gpu& successor) {
-    // A board that is cut into other MIG slices gets other UUIDs, and keeps its faults.
-    const bool same_board = !card.serial().empty() && successor.serial() == card.serial();
-    const bool sibling =
-        same_board && successor.uuid().starts_with("MIG-") && card.uuid().starts_with("MIG-");
-    return successor.pci_bus_id() == card.pci_bus_id() && !successor.has_obstacle() && !sibling &&
-           !(same_board && std::ranges::any_of(card.findings(), is_failure));
+    // A job may see only some slices of a board.
+    const bool sibling = !card.serial().empty() && successor.serial() == card.serial() &&
+                         successor.uuid().starts_with("MIG-") && card.uuid().starts_with("MIG-");
+    return is_in_its_slot(successor) && !sibling &&
+           (is_stand_in(card.uuid()) || (!successor.has_obstacle() && !is_stand_in(successor.uuid())));
   });
 }
 
-std::vector<std::string> clear_failures(pb::Gpu& card) { return take_failures(card); }
-std::vector<std::string> clear_failures(pb::Node& node) {
-  return take_failures(node, take_failures_of_own_tests(node));
+bool is_short_of_cards(const pb::Node& entry) {
+  return entry.has_declared_gpus() ? present_cards(entry).size() < entry.declared_gpus()
+                                   : entry.pci_bus_ids_size() < entry.past_pci_bus_ids_size();
 }
 
-void age_entry(pb::Node& node, double now, double stale_hours) {
-  age_owner(node, now, stale_hours);
-  for (pb::Gpu& gpu : *node.mutable_gpus()) {
-    gpu.clear_passed();
-    age_owner(gpu, now, stale_hours);
-  }
-  settle_verdicts(node);
+double covered_seconds(const pb::Coverage& coverage, const std::string& test) {
+  return planned_seconds(coverage.lengths(), test);
+}
+
+bool drop_doubts(Findings& findings) {
+  const int before = findings.size();
+  erase_where(findings,
+              [](const pb::Finding& doubt) { return !doubt.must_pass().empty() && doubt.severity() >= pb::WARN; });
+  return findings.size() < before;
 }
 
 }  // namespace fleetpeak::coordinator

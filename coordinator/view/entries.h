@@ -1,36 +1,38 @@
-// The fleet view: each card's and node's latest verdict, with the failures that still stand.
+// What the fleet view keeps of a card or a node besides its defects: the latest reading of each test and when
+// that was, and the doubts and notes that no later run has answered.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "proto/messages.h"
+#include "coordinator/visit.h"
 
 namespace fleetpeak::coordinator {
 
-/// No test can clear such a failure.
-bool needs_operator(const pb::Finding& finding);
+/// Where a run stands among the others.
+struct Arrival {
+  /// When it ended, in seconds since 1970.
+  double time = 0;
+  Moment begun = 0, ended = 0;
+  /// `begun` is known. For a run that arrives late it is a guess, and the run then takes nothing back.
+  bool in_time = false;
+};
 
-/// What is known of a card after a judged run that ended at `reported_at`, in seconds since 1970.
-/// A failure stands until each test that showed it has passed, run for at least as long. A wrong answer or a
-/// memory error stands until it is cleared. A run that arrives late adds its failures and clears nothing.
-pb::Gpu card_entry(const std::optional<pb::Gpu>& before, const pb::Run& run, const pb::Gpu& judged,
-                   double reported_at);
+/// Brings a card's entry, which may be empty, up to date with a judged run. `judged` is left as it was.
+void update_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& node, pb::Gpu& judged,
+                 const Arrival& arrival, std::int64_t visit);
 
-/// The same for a node, without its cards. A missing card stands until the node has as many again, and a
-/// failure of its links or of a test of its own until that test passes.
-pb::Node node_entry(const std::optional<pb::Node>& before, const pb::Run& run, const pb::Node& judged,
-                    double reported_at);
+/// The same for a node, without its cards. `is_latest`: no run that began later has told of the node.
+void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, const Arrival& arrival,
+                 bool is_latest);
 
 /// A card that the node once had, and that this report of the node shows to be gone or replaced.
 bool has_left(const pb::Gpu& card, const pb::Node& judged);
 
-/// Takes the failures off a card or a node, and gives their codes.
-std::vector<std::string> clear_failures(pb::Gpu& card);
-std::vector<std::string> clear_failures(pb::Node& node);
+/// It has fewer cards than it once had, or than an operator has declared.
+bool is_short_of_cards(const pb::Node& entry);
 
-/// Gives a node of the view and its cards their ages and verdicts. What is too old is stale.
-void age_entry(pb::Node& node, double now, double stale_hours);
+/// How long the test lasted in that run; 0 if it was a short one.
+double covered_seconds(const pb::Coverage& coverage, const std::string& test);
+
+/// Takes off the doubts that would last until their tests are run again, and says whether there were any.
+bool drop_doubts(google::protobuf::RepeatedPtrField<pb::Finding>& findings);
 
 }  // namespace fleetpeak::coordinator

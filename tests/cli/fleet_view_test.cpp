@@ -1,4 +1,4 @@
-// The fleet coordinator's picture of the fleet, and what it does about it.
+// The fleet coordinator's picture of the fleet.
 #include "tests/cli/fleet_coordinator.h"
 
 namespace fleetpeak::testing {
@@ -135,64 +135,6 @@ TEST_F(FleetView, WithTheCoordinatorAwayTheVerdictIsLocalAndTheRunIsDeliveredNex
   EXPECT_EQ(ask("history --format json").json()["runs"].size(), 3)
       << "a run that is delivered twice counts once";
   EXPECT_THAT(findings(view()), ElementsAre("gpu2/0:incomplete"));
-}
-
-class Acting : public WithCoordinator {
- protected:
-  void SetUp() override {
-    // Slurm itself is in tests/deploy; this one only records what it is told.
-    write("scontrol",
-          "#!/bin/sh\nif [ $1 = show ]; then printf 'NodeName=%s x\\n State=IDLE\\n' \"$3\"; else echo "
-          "\"$@\" >>told; fi\n");
-    write("hook", "#!/bin/sh\ncat >change-$$.part && mv change-$$.part \"change-$1-$$.json\"\n");
-    run("chmod +x scontrol hook");
-    setenv("PATH", fmt::format("{}:{}", path(""), getenv("PATH")).c_str(), 1);
-  }
-  bool logs(const std::string& text) {
-    return eventually([&] { return log().find(text) != std::string::npos; });
-  }
-};
-
-TEST_F(Acting, SimulatedNodesAndDryRunsTouchNothing) {
-  start_coordinator("--slurm-drain --on-change ./hook");
-  sweep(nodes("gpu[1-4]", 1) + fault("gpu2", "low_clock"));
-  stop_coordinator(SIGTERM);
-  start_coordinator("--slurm-drain --act-on-simulated --dry-run --on-change ./hook");
-  EXPECT_TRUE(logs(
-      "dry run, would run: scontrol update NodeName=gpu2 State=DRAIN Reason=fleetpeak: low_clock on GPU 0"));
-  stop_coordinator(SIGTERM);
-  EXPECT_EQ(run("ls | grep -cE '^(told|change)'").out, "0\n");
-  start_coordinator("--slurm-drain --act-on-simulated");
-  EXPECT_TRUE(eventually([&] {
-    return read("told") == "update NodeName=gpu2 State=DRAIN Reason=fleetpeak: low_clock on GPU 0\n";
-  }));
-}
-
-TEST_F(Acting, DrainingStopsWhenTooManyFailAndNeverTakesANameForMany) {
-  start_coordinator("--slurm-drain --act-on-simulated");
-  sweep(nodes("gpu[1-8],ALL", 1) + fault("gpu[1-3],ALL", "low_clock"));
-  EXPECT_TRUE(logs("4 of 9 nodes fail, so draining has stopped"));
-  EXPECT_THAT(run("curl -s http://" + http + "/metrics").out, HasSubstr("\nfleetpeak_drain_halted 1\n"));
-  sweep(nodes("gpu[1-3]", 1));
-  EXPECT_TRUE(logs("ALL: Slurm has no node of that name"));
-  EXPECT_EQ(read("told"), "");
-}
-
-TEST_F(Acting, ASitesCommandGetsEachChangeOfVerdictAsJsonAndNoShell) {
-  start_coordinator("--act-on-simulated --on-change ./hook '$(x)'");
-  const auto changes = [&] {
-    return run("grep -ho '\"previous.*\"node\"\\|\"simulated\": true, \"verdict\": \"[a-z]*' "
-               "'change-$(x)'*.json | wc -l")
-        .out;
-  };
-  sweep(nodes("gpu1", 1));
-  EXPECT_TRUE(eventually([&] { return changes() == "1\n"; }));
-  sweep(nodes("gpu1", 1));
-  sweep(nodes("gpu1", 1) + fault("gpu1", "slow_sm"));
-  EXPECT_TRUE(eventually([&] { return changes() == "2\n"; }));
-  const Json change = run("cat \"$(grep -l previous change-*.json)\"").json();
-  EXPECT_EQ(change["previous"], "pass");
-  EXPECT_EQ(change["node"]["gpus"][0]["findings"][0]["code"], "slow_sm");
 }
 
 }  // namespace

@@ -3,3 +3,4 @@ fleetpeak_test(parts_test SOURCES access_test.cpp healthy_figures_test.cpp http_
                                   sheet_test.cpp update_log_test.cpp
                LIBRARIES fleetpeak_coordinator fleetpeak_sandbox)
 add_subdirectory(judge)
+add_subdirectory(record)

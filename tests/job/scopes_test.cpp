@@ -36,7 +36,7 @@ class Scopes : public WithCoordinator {
     using namespace coordinator;
     SessionSetup setup{.started = Clock::now(), .deadline = in_seconds(60)};
     setup.run.set_id(fmt::format("run-{}", ++runs_));
-    setup.run.set_started(timestamp());
+    setup.run.set_started(utc_text(unix_seconds()));
     setup.run.set_simulated(true);
     setup.run.set_time_limit_seconds(1000);
     for (const std::string& name : tests) {

@@ -26,6 +26,7 @@ void take_part(const JobClient& client, const std::shared_future<pb::Node>& inve
     // Cards that no test is for get no verdict, and need no driver.
     if (!tests_cards(plan.tests())) {
       node.set_gpu_model(gpu_model_of(node));
+      for (const pb::Gpu& gpu : node.gpus()) node.add_gpu_uuids(gpu.uuid());
       node.clear_gpus();
       node.clear_driver_error();
     }

@@ -28,11 +28,16 @@ function result_notes(result) {
     .join('; ');
 }
 
-/** @type {(owner: Judged, results: Result[]) => Child} */
+/** @type {(owner: Pick<Judged, 'findings'|'coverage'>, results: Result[]) => Child} */
 function results_table(owner, results) {
+  /** @type {(test: string) => Judged['coverage'][0]|undefined} */
+  const source = test => owner.coverage.find(({tests}) => tests.includes(test));
   /** @type {(result: Result) => Child} */
   const name = ({test, kernel}) => {
-    const finding = owner.findings.find(({severity, tests}) => severity !== 'note' && tests.includes(test));
+    // In the fleet view a finding may be of an earlier run than the reading.
+    const finding = owner.findings.find(
+      ({severity, tests, run}) => severity !== 'note' && tests.includes(test) && (source(test)?.run ?? run) === run,
+    );
     return h('span', {title: kernel, class: finding ? `flagged ${finding.severity}` : ''}, test);
   };
   return table(results, {
@@ -50,6 +55,7 @@ function results_table(owner, results) {
     '#Memory °C': ({telemetry}) => fixed(telemetry?.memory_temp_c),
     '#°C to limit': ({telemetry}) => fixed(telemetry?.margin_c),
     '#Spread': ({spread}) => percent(spread || undefined),
+    '#Age': ({test}) => !!source(test) && age(source(test)?.age_seconds ?? 0),
     Answer: ({verified}) => (verified === false ? h('strong', {}, 'WRONG') : either(verified, 'right')),
     Notes: result_notes,
   });
@@ -106,7 +112,7 @@ function return_form(fleet, card) {
     VBIOS: card.vbios || absent,
     Driver: card.node.driver || absent,
     Host: [place_of(card), card.node.product].filter(Boolean).join(', '),
-    Run: run.imported_from || (run.fleet_view ? card.run : `${run.id}, ${run.started}`),
+    Run: run.imported_from || (run.fleet_view ? card.findings[0]?.run || card.run : `${run.id}, ${run.started}`),
     Verdict: card.verdict,
   };
   const {label, command} = reproduction(fleet, card.node, card.findings);
@@ -164,7 +170,7 @@ function latest_run_note({run, age_seconds, findings}, address) {
       {id: 'details'},
       'The details are in run ',
       run_link(run, address),
-      age_seconds !== undefined && `, ${time_span(Math.round(age_seconds))} ago`,
+      age_seconds !== undefined && [', ', age(age_seconds), ' ago'],
       earlier.length > 0 && [
         ', and those of its failures in ',
         with_commas(earlier.map(other => run_link(other, address))),
@@ -174,7 +180,9 @@ function latest_run_note({run, age_seconds, findings}, address) {
   );
 }
 
-/** @type {(verdict: Verdict, title: Child, subtitle: string) => HTMLElement} */
+const origin_text = () => [...by_id('origin').cloneNode(true).childNodes];
+
+/** @type {(verdict: Verdict, title: Child, subtitle: Child) => HTMLElement} */
 const sheet_header = (verdict, title, subtitle) =>
   h('header', {class: 'verdict'}, badge(verdict), h('div', {}, h('h1', {tabindex: -1}, title), quiet(subtitle)));
 
@@ -185,17 +193,18 @@ function card_view(fleet, card) {
     sheet_header(
       card.verdict,
       [node_link(card.node), ` ${card.name}`],
-      `${card.model}. ${by_id('origin').textContent}`,
+      [`${card.model}. `, origin_text()],
     ),
     latest_run_note(card, card_address(card)),
     findings_list(card.findings),
     findings_list(card.node.findings, h('strong', {}, 'Its node: ')),
+    evidence_view(fleet, card, card_address(card)),
     return_form(fleet, card),
     sm_view(results),
     soak_view(results),
     section(
       'results',
-      fleet.run.simulated ? 'Results (simulated)' : 'Results',
+      `${fleet.run.fleet_view ? 'Latest results' : 'Results'}${fleet.run.simulated ? ' (simulated)' : ''}`,
       results_table(card, results),
       skipped_list(card, results),
       results.length === 0 && quiet('It has none.'),
@@ -206,6 +215,7 @@ function card_view(fleet, card) {
         ),
     ),
     links_view(card, results),
+    defects_view('uuid', card.uuid),
     history_view(fleet, card, results),
     roofline(fleet, results),
   ];

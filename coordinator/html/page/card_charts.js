@@ -141,7 +141,9 @@ function history_view(fleet, card, results) {
   const gallery = h('div', {class: 'gallery four'});
   return section(
     'history',
-    `History: its latest ${visits.length > 1 ? counted(visits.length, 'run') : 'run'}`,
+    fleet.run.fleet_view
+      ? `History: its latest ${visits.length > 1 ? counted(visits.length, 'run') : 'run'}`
+      : `History: ${counted(visits.length, 'run')}, up to this one`,
     gallery,
     paged(gallery, printing ? charts.slice(0, 4) : charts, 4, chart => /** @type {Element} */ (chart)),
     table(visits, {

@@ -75,7 +75,8 @@ function read_fleet(content) {
   const planned = run.tests.map(test => test.name);
   tests.sort((a, b) => planned.indexOf(a.name) - planned.indexOf(b.name));
   const traits = new Map(content.traits);
-  return {run, findings, nodes, cards, tests, traits: test => traits.get(test) ?? {}, content};
+  const evidence = record_at(content.evidence, 0).defects;
+  return {run, findings, nodes, cards, tests, evidence, traits: test => traits.get(test) ?? {}, content};
 }
 
 /** @type {(fleet: Fleet, card: Card) => Result[]} */

@@ -8,16 +8,6 @@
 /** @type {(a: Finding, b: Finding) => number} */
 const graver_first = (a, b) => worse_first(a.severity, b.severity) || (b.loss ?? 1) - (a.loss ?? 1);
 
-/** @type {(finding: Finding) => string} */
-function open_since_text({since, code, expected_gpus, must_pass, must_reach}) {
-  const tests = must_pass.map(({name, seconds}) => (seconds < 0.01 ? name : `${name} (for ${time_span(seconds)})`));
-  let until = `it passes ${listed(tests, 4)}`.trim();
-  if (must_reach) until += ` with its ${must_reach.speed ? 'figure' : 'links'} back at what was expected then`;
-  if (expected_gpus) until = `the node has ${counted(expected_gpus, 'GPU')}`;
-  if (['wrong_result', 'memory_error'].includes(code)) until = `the card is replaced or 'fleetpeak clear' clears it`;
-  return `It has stood since ${since}, and does until ${until}.`;
-}
-
 /** @type {(finding: Finding, where?: Child, lead?: string) => HTMLElement} */
 const finding_text = (finding, where, lead) =>
   h(
@@ -25,15 +15,18 @@ const finding_text = (finding, where, lead) =>
     {class: 'finding'},
     h('p', {}, where, h('code', {}, finding.code), ' ', lead, finding.message),
     h('p', {class: 'next'}, finding.action),
-    finding.since && quiet(open_since_text(finding)),
+    finding.standing && quiet(finding.standing),
   );
 
 /** @type {(node: FleetNode) => Cause[]} */
 function causes_of(node) {
-  const of_cards = node.gpus.flatMap(card => card.findings.map(finding => ({finding, card})));
+  // The report's own finding speaks for the members of its group.
+  /** @type {(owner: Judged) => Finding[]} */
+  const own_findings = owner => owner.findings.filter(({group}) => !group);
+  const of_cards = node.gpus.flatMap(card => own_findings(card).map(finding => ({finding, card})));
   of_cards.sort((a, b) => graver_first(a.finding, b.finding));
   const by_code = grouped(of_cards, ({finding}) => finding.code);
-  const own = node.findings.map(finding => ({finding, cards: []}));
+  const own = own_findings(node).map(finding => ({finding, cards: []}));
   // What the node has a finding for is said once, unless a card has it worse.
   const further = [...by_code.values()]
     .filter(
@@ -58,7 +51,7 @@ function entries_of(fleet) {
       causes.map(({finding, cards}) => [
         finding.severity,
         finding.message,
-        finding.since,
+        finding.standing,
         cards.map(card => card.name),
       ]),
     ]),
@@ -93,7 +86,7 @@ function entry_item({nodes, causes}) {
     'li',
     {class: nodes.length > 1 ? 'many' : 'one'},
     badge(causes[0].finding.severity),
-    h('h3', {}, nodes.length === 0 ? 'This run' : hosts),
+    h('h3', {}, nodes.length > 0 ? hosts : listed(causes[0].finding.hosts, 4) || 'This run'),
     h('div', {}, causes.map(cause_text)),
   );
 }
@@ -101,7 +94,7 @@ function entry_item({nodes, causes}) {
 /** @type {(fleet: Fleet) => Child} */
 function actions_view(fleet) {
   const entries = entries_of(fleet);
-  const troubled = fleet.nodes.filter(node => node.verdict !== 'pass').length;
+  const troubled = fleet.nodes.filter(node => node.verdict !== 'pass' && causes_of(node).length > 0).length;
   const title =
     troubled > 0 ? `${counted(troubled, 'node')} to act on` : entries.length > 0 ? 'Findings' : 'Nothing to act on';
   const by_code = grouped(

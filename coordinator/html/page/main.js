@@ -1,6 +1,7 @@
 // Puts the page together, and shows what the address asks for.
 
 const section_names = {
+  defects: 'Defects',
   map: 'Map',
   figures: 'Figures',
   'node-tests': 'Nodes',
@@ -95,14 +96,25 @@ function sheet_view(fleet, wanted) {
   );
 }
 
+/** Ends the listeners of what was drawn last. */
+let last_drawing = new AbortController();
+/** Where the reader was in the overview, so that coming back from a card loses no place. */
+let place = {address: '#', scroll: 0, focus: document.activeElement};
+
 /** @type {(fleet: Fleet) => void} */
 function follow_address(fleet) {
+  last_drawing.abort();
+  last_drawing = new AbortController();
+  const {signal} = last_drawing;
+  const [, before_age, after_age] = by_id('origin').textContent?.match(/^(.* the oldest from ).*( ago\.)$/) ?? [];
+  if (fleet.run.fleet_view && before_age)
+    refill(by_id('origin'), before_age, age(most([0, ...fleet.cards.map(card => card.age_seconds)])), after_age);
   const show_overview = overview(fleet);
   const sheet = h('div', {id: 'sheet'});
   by_id('fleet').after(sheet);
   const title = document.title;
-  // Where the reader was in the overview, so that coming back from a card loses no place.
-  let place = {address: '#', scroll: 0, focus: document.activeElement};
+  // A page that renews itself under a card's view has not just left the overview.
+  by_id('fleet').hidden = choices().has('node');
 
   const show = () => {
     const wanted = choices();
@@ -125,12 +137,13 @@ function follow_address(fleet) {
     scrollTo(0, place.scroll);
   };
   history.scrollRestoration = 'manual';
-  addEventListener('hashchange', show);
+  addEventListener('hashchange', show, {signal});
   for (const type of ['beforeprint', 'afterprint']) {
-    addEventListener(type, () => {
+    const show_for_medium = () => {
       printing = type === 'beforeprint';
       show();
-    });
+    };
+    addEventListener(type, show_for_medium, {signal});
   }
   show();
 }
@@ -138,8 +151,10 @@ function follow_address(fleet) {
 async function start() {
   by_id('trouble').textContent = 'Loading the maps and charts…';
   try {
-    follow_address(read_fleet(await unpack(by_id('content').textContent ?? '')));
+    const fleet = read_fleet(await unpack(by_id('content').textContent ?? ''));
+    follow_address(fleet);
     document.body.classList.add('ready');
+    if (is_live()) keep_up(fleet, follow_address);
   } catch (error) {
     // The verdict and the findings are in the page as text, and stay.
     by_id('fleet').prepend(

@@ -11,7 +11,7 @@ const cards_table = (cards, first) =>
       Model: card => card.model,
       Serial: card => card.serial,
       UUID: card => card.uuid.length > 8 && h('code', {}, card.uuid),
-      '#Age': ({age_seconds}) => age_seconds !== undefined && time_span(Math.round(age_seconds)),
+      '#Age': ({age_seconds}) => age_seconds !== undefined && age(age_seconds),
       Findings: codes_of,
     },
     first,
@@ -69,7 +69,7 @@ function node_view(fleet, node) {
   );
   const about = [node.product, node.driver && `Driver ${node.driver}`].filter(Boolean).map(part => `${part}. `);
   return [
-    sheet_header(node.verdict, node.host, about.join('') + by_id('origin').textContent),
+    sheet_header(node.verdict, node.host, [about, origin_text()]),
     latest_run_note(node, node_address(node)),
     findings_list(node.findings),
     node.gpus.map(card =>
@@ -78,6 +78,7 @@ function node_view(fleet, node) {
         h('strong', {}, card_link(card), ' '),
       ),
     ),
+    evidence_view(fleet, node, node_address(node)),
     h('p', {}, label),
     copyable(command),
     node.gpus.length > 0 && section('node-cards', 'Cards', cards_table(node.gpus)),
@@ -89,5 +90,6 @@ function node_view(fleet, node) {
         skipped_list(node, node.results),
       ),
     node.network && node_network(fleet, node.network),
+    defects_view('host', node.host),
   ];
 }

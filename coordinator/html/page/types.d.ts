@@ -22,6 +22,7 @@ interface Content {
   traits: [string, Traits][];
   tests: {steps: number[]; results: Columns}[];
   history: Columns;
+  evidence: Columns;
 }
 
 interface Traits {
@@ -45,6 +46,7 @@ interface Run {
   tests: Test[];
   imported_from: string;
   fleet_view: boolean;
+  stale_seconds?: number;
 }
 
 interface Finding {
@@ -56,9 +58,11 @@ interface Finding {
   loss?: number;
   expected_gpus?: number;
   run: string;
-  since: string;
   must_pass: Test[];
-  must_reach?: {speed?: number};
+  defect: string;
+  standing: string;
+  group: string;
+  hosts: string[];
 }
 
 type Telemetry = Partial<
@@ -165,6 +169,7 @@ interface Judged {
   skipped: {test: string; reason: string}[];
   run: string;
   age_seconds?: number;
+  coverage: {run: string; tests: string[]; age_seconds?: number}[];
 }
 
 interface Card extends Judged {
@@ -227,6 +232,8 @@ interface Fleet {
   nodes: FleetNode[];
   cards: Card[];
   tests: TestResults[];
+  /** In the fleet view: the readings that showed each defect. */
+  evidence: {id: string; readings: Result[]}[];
   /** Empty for a test that fleetpeak does not know. */
   traits: (test: string) => Traits;
   content: Content;

@@ -11,7 +11,7 @@ coordinator::CardPast past_from(const pb::Gpu& now, const std::vector<pb::Gpu>& 
   visits.reserve(earlier.size());
   for (const pb::Gpu& gpu : earlier)
     visits.push_back({with(pb::Run(), fmt::format("id: 'r{}'", visits.size())), node_of({}), gpu});
-  return coordinator::past_of(now, visits, standards_with());
+  return coordinator::past_of({}, now, visits, standards_with());
 }
 
 TEST(PastOf, TakesTheBestSoundReadingByTheSameKernel) {

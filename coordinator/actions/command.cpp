@@ -1,4 +1,4 @@
-#include "coordinator/fleet/command.h"
+#include "coordinator/actions/command.h"
 
 #include <fmt/format.h>
 #include <unistd.h>

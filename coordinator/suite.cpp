@@ -1,8 +1,9 @@
-#include "coordinator/job/suite.h"
+#include "coordinator/suite.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <filesystem>
 #include <map>
 
@@ -53,6 +54,18 @@ TomlSection open_suite(const std::string& name_or_path) {
   return TomlSection::parse(read_text(name_or_path), name_or_path);
 }
 
+double typed_length(const std::string& typed, double least) {
+  const std::string_view text = trimmed(std::string_view(typed).substr(typed.find(':') + 1));
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+  if (error != std::errc() || end != text.data() + text.size() ||
+      !(seconds >= least && seconds <= longest_seconds)) {
+    throw InputError(fmt::format("--only {}: after the colon comes a length in seconds, from {} to {}", typed,
+                                 least, longest_seconds));
+  }
+  return seconds;
+}
+
 void set_soak_length(Suite& suite, std::optional<double> asked) {
   const auto soak = std::ranges::find_if(
       suite.tests, [](const pb::Test& test) { return has_trait(test.name(), &TestInfo::is_soak); });
@@ -98,13 +111,14 @@ Suite load_suite(const std::string& name_or_path, const std::vector<std::string>
     if (find_test(lowercase(trimmed(name))) == nullptr) file.refuse("tests", no_such_test(name));
   }
   for (const std::string& typed : only.empty() ? listed_tests : only) {
-    const std::string name = lowercase(trimmed(typed));
+    const std::string name = lowercase(trimmed(typed.substr(0, typed.find(':'))));
     if (find_test(name) == nullptr) throw InputError("--only: " + no_such_test(typed));
     if (std::ranges::count(suite.tests, name, &pb::Test::name) > 0) continue;
     const TestInfo& info = *find_test(name);
     const double least = info.is_soak ? shortest_soak_seconds : shortest_seconds;
-    const std::optional<double> own = lengths ? lengths->number(name, least, longest_seconds) : std::nullopt;
-    suite.tests.push_back(planned(info, own.value_or(info.seconds.value_or(seconds))));
+    double length = info.seconds.value_or(seconds);
+    if (lengths) length = lengths->number(name, least, longest_seconds).value_or(length);
+    suite.tests.push_back(planned(info, typed.find(':') == std::string::npos ? length : typed_length(typed, least)));
   }
   // Those are of the suite's own tests, and --only may have brought in the very test that sees them.
   if (!only.empty()) suite.blind_spots = {"the tests that --only left out"};

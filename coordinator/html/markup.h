@@ -1,0 +1,12 @@
+// Text as HTML. Whatever it is given stays text.
+#pragma once
+
+#include <string>
+
+namespace fleetpeak::coordinator::html {
+
+std::string escaped(const std::string& text);
+/// For one segment of a path, or one value of a query.
+std::string url_segment(const std::string& text);
+
+}  // namespace fleetpeak::coordinator::html

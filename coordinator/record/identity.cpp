@@ -1,0 +1,91 @@
+#include "coordinator/record/identity.h"
+
+#include <algorithm>
+
+#include "common/input.h"
+#include "common/statistics.h"
+#include "coordinator/defects/carriers.h"
+#include "coordinator/view/entries.h"
+
+namespace fleetpeak::coordinator {
+namespace {
+
+// gpu3, GPU3 and gpu3.example.org are one name, and gpu3.a.org and gpu3.b.org are two.
+bool is_spelling_of(const std::string& one, const std::string& other) {
+  const auto with_dot = [](const std::string& name) { return lowercase(name) + (name.ends_with('.') ? "" : "."); };
+  return with_dot(one).starts_with(with_dot(other)) || with_dot(other).starts_with(with_dot(one));
+}
+
+std::vector<std::string> spellings_of(FleetStore& fleet, bool simulated, const std::string& name) {
+  std::vector<std::string> hosts = fleet.namesakes(simulated, name);
+  if (std::ranges::count(hosts, name) > 0) return {name};
+  std::erase_if(hosts, [&](const std::string& host) { return !is_spelling_of(host, name); });
+  return hosts;
+}
+
+/// Where more than half of its cards were last seen.
+std::string home_of_cards(FleetStore& fleet, bool simulated, const pb::Node& reported) {
+  Tally<std::string> homes;
+  for (const std::string& uuid : uuids_of(reported))
+    homes.add(fleet.place(simulated, uuid).value_or(CardPlace()).last_host);
+  return homes.majority().value_or("");
+}
+
+/// Not just a card or two that were put into another kind of machine, or another slot.
+bool could_be(const pb::Node& entry, const pb::Node& reported) {
+  return entry.product() == reported.product() && std::ranges::any_of(uuids_of(reported), [&](const std::string& uuid) {
+           const auto then = std::ranges::find(entry.gpus(), uuid, &pb::Gpu::uuid);
+           const auto now = std::ranges::find(reported.gpus(), uuid, &pb::Gpu::uuid);
+           return then == entry.gpus().end() || now == reported.gpus().end() || then->pci_bus_id() == now->pci_bus_id();
+         });
+}
+
+}  // namespace
+
+Identity identify(FleetStore& fleet, bool simulated, const pb::Node& reported) {
+  const std::vector<std::string> spellings = spellings_of(fleet, simulated, reported.host());
+  const std::string home = home_of_cards(fleet, simulated, reported);
+  Identity identity{reported.host()};
+  if (std::ranges::count(spellings, home) > 0) return {home};
+  if (spellings.size() == 1 && spellings[0] != reported.host() && home.empty()) {
+    const std::optional<FleetNode> namesake = fleet.node(simulated, spellings[0]);
+    if (namesake && !has_other_cards(namesake->node, reported)) identity.host = spellings[0];
+  }
+  if (!home.empty() && home != identity.host) {
+    const std::optional<FleetNode> former = fleet.node(simulated, home);
+    if (!former || could_be(former->node, reported)) identity.former = home;
+  }
+  return identity;
+}
+
+std::string find_host(FleetStore& fleet, bool simulated, const std::string& typed) {
+  const std::vector<std::string> spellings = spellings_of(fleet, simulated, typed);
+  return spellings.size() == 1 ? spellings[0] : "";
+}
+
+bool has_other_cards(const pb::Node& entry, const pb::Node& reported) {
+  const std::vector<std::string> uuids = uuids_of(reported);
+  const auto is_slice = [](const std::string& uuid) { return uuid.starts_with("MIG-"); };
+  bool displaced = false;
+  std::size_t whole_cards = uuids.size() - std::ranges::count_if(uuids, is_slice);
+  for (const pb::Gpu& card : entry.gpus()) {
+    if (is_stand_in(card.uuid())) continue;
+    const bool board_is_there =
+        !card.serial().empty() && std::ranges::count(reported.gpus(), card.serial(), &pb::Gpu::serial) > 0;
+    if (board_is_there || std::ranges::count(uuids, card.uuid()) > 0) return false;
+    displaced |= has_left(card, reported);
+    whole_cards += is_slice(card.uuid()) ? 0 : 1;
+  }
+  // A run that tests no card does not say which slots they are in.
+  const bool too_many = !reported.pci_bus_ids().empty() && std::cmp_greater(whole_cards, reported.pci_bus_ids_size());
+  return !uuids.empty() && (displaced || (too_many && reported.gpus().empty()));
+}
+
+std::vector<std::string> uuids_of(const pb::Node& reported) {
+  std::vector<std::string> uuids(reported.gpu_uuids().begin(), reported.gpu_uuids().end());
+  for (const pb::Gpu& gpu : reported.gpus()) uuids.push_back(gpu.uuid());
+  std::erase_if(uuids, is_stand_in);
+  return uuids;
+}
+
+}  // namespace fleetpeak::coordinator

@@ -1,0 +1,27 @@
+// A node's verdict in the fleet view: from its defects, and from how recently each test has covered it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proto/defects.pb.h"
+#include "proto/messages.h"
+
+namespace fleetpeak::coordinator {
+
+struct Freshness {
+  double stale_hours = 48;
+  /// Those that a sweep runs. Each of them that a card has had must be as recent as that.
+  std::vector<std::string> tests;
+};
+
+/// Of one that is not closed.
+pb::Finding finding_of(const pb::Defect& defect);
+
+/// Gives a node's entry and its cards the findings of their defects, and their verdicts.
+void show_defects(pb::Node& entry, const std::vector<pb::Defect>& defects);
+
+/// Then gives them their ages, finds what is stale, and takes out what only the record needs.
+void show_ages(pb::Node& entry, double now, const Freshness& freshness);
+
+}  // namespace fleetpeak::coordinator
