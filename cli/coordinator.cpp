@@ -8,6 +8,7 @@
 #include "cli/record_options.h"
 #include "common/input.h"
 #include "common/interrupt.h"
+#include "coordinator/actions/actions.h"
 #include "coordinator/fleet/fleet_server.h"
 #include "coordinator/fleet/http_server.h"
 
@@ -78,7 +79,7 @@ void serve_fleet(CoordinatorOptions options) {
   coordinator::FleetServer server(fleet, listen, access);
   std::optional<coordinator::HttpServer> http_server;
   if (http) {
-    http->port = http_server.emplace(fleet, actions, *http, access).port();
+    http->port = http_server.emplace(fleet, [&] { return actions.halted(); }, *http, access).port();
     spdlog::info("HTTP on {}", http->text());
   }
   listen.port = server.port();

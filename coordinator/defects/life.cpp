@@ -296,6 +296,15 @@ void replace(pb::Defect& defect, const Occasion& occasion) {
   add_event(defect, occasion, "replaced", "Its slot has another card, or is meant to stay empty.");
 }
 
+void await_retest(pb::Defect& defect) {
+  if (defect.subject() == pb::Defect::CARD) {
+    defect.set_card_left(true);
+    defect.mutable_bookkeeping()->set_replaced(true);
+  }
+  if (defect.state() == pb::Defect::OPEN) defect.set_state(pb::Defect::REPAIRED);
+  settle_demand(defect);
+}
+
 pb::Defect copy_of(const pb::Defect& defect, const Occasion& occasion, const std::string& why) {
   pb::Defect copy = defect;
   copy.clear_id();
@@ -304,11 +313,8 @@ pb::Defect copy_of(const pb::Defect& defect, const Occasion& occasion, const std
   copy.clear_change();
   if (is_closed(copy)) set_state(copy, pb::Defect::OPEN);
   if (copy.subject() == pb::Defect::CARD) {
-    copy.set_card_left(true);
     copy.mutable_bookkeeping()->set_of_slot(true);
-    copy.mutable_bookkeeping()->set_replaced(true);
-    if (copy.state() == pb::Defect::OPEN) copy.set_state(pb::Defect::REPAIRED);
-    settle_demand(copy);
+    await_retest(copy);
   }
   start_over(copy, 0);
   add_event(copy, occasion, "opened", fmt::format("It goes on from {}: {}", defect.id(), why));

@@ -53,6 +53,8 @@ void forget(pb::Defect& defect, const Occasion& occasion);
 void leave(pb::Defect& defect, const Occasion& occasion, const std::string& how);
 /// The slot has another card, or is meant to stay empty.
 void replace(pb::Defect& defect, const Occasion& occasion);
+/// The fault may have gone with the hardware that had it.
+void await_retest(pb::Defect& defect);
 /// A new record for the retest of the slot or node, while this one goes on with the card or the machine.
 pb::Defect copy_of(const pb::Defect& defect, const Occasion& occasion, const std::string& why);
 /// Its card or node is here, with the fault for all that is known.

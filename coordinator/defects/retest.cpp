@@ -73,6 +73,7 @@ Retest compare_links(const pb::Defect& defect, const pb::LinkFigures& figures) {
 
 std::optional<Retest> lacks_cards(unsigned wanted, const pb::Node& node) {
   wanted = std::min(wanted, static_cast<unsigned>(present_cards(node).size()));
+  if (node.has_declared_gpus()) wanted = std::min(wanted, node.declared_gpus());
   if (cards_loaded(node) >= wanted) return std::nullopt;
   return says_nothing(fmt::format("it loaded {} of the node, and has to load {}",
                                   counted(cards_loaded(node), "card"), wanted));

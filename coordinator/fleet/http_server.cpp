@@ -100,7 +100,7 @@ struct HttpServer::State {
   int port = 0;
 };
 
-HttpServer::HttpServer(FleetCoordinator& fleet, const Actions& actions, const Address& address,
+HttpServer::HttpServer(FleetCoordinator& fleet, const std::function<bool()>& drain_halted, const Address& address,
                        const Access& access)
     : state_(std::make_unique<State>(access)) {
   HttpTransport& server = state_->server;
@@ -144,10 +144,10 @@ HttpServer::HttpServer(FleetCoordinator& fleet, const Actions& actions, const Ad
   const Writer view = [&fleet](const httplib::Request& /*request*/, std::ostream& out) {
     write_json(out, fleet.fleet_view());
   };
-  const Writer metrics = [&fleet, &actions](const httplib::Request& /*request*/, std::ostream& out) {
+  const Writer metrics = [&fleet, drain_halted](const httplib::Request& /*request*/, std::ostream& out) {
     const pb::Report real = fleet.fleet_view(false);
     const pb::Report simulated = fleet.fleet_view(true);
-    write_prometheus(out, {&real, &simulated}, CoordinatorState{actions.halted(), fleet.writing().trouble().empty()});
+    write_prometheus(out, {&real, &simulated}, CoordinatorState{drain_halted(), fleet.writing().trouble().empty()});
   };
   server.Get("/fleet.json", answer_with(state_->building_data, "application/json", view));
   server.Get("/metrics",

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include "coordinator/actions/actions.h"
+#include "coordinator/fleet/fleet_coordinator.h"
 #include "coordinator/rpc/access.h"
 
 namespace fleetpeak::coordinator {
@@ -11,7 +12,7 @@ namespace fleetpeak::coordinator {
 class HttpServer {
  public:
   /// Throws InputError if it cannot listen there.
-  HttpServer(FleetCoordinator& fleet, const Actions& actions, const Address& address, const Access& access);
+  HttpServer(FleetCoordinator& fleet, const std::function<bool()>& drain_halted, const Address& address, const Access& access);
   ~HttpServer();
   int port() const;
 

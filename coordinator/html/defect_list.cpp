@@ -77,13 +77,15 @@ std::string defects_section(const pb::Report& report, const pb::Defects& defects
   if (!of_fleet && defects.defects().empty()) return "";
   const bool cut = defects.defects_size() >= most_defects ||
                    std::ranges::count(defects.defects(), pb::Defect::CLOSED, &pb::Defect::state) >= most_closed;
+  const std::string list = defect_list(defects, root, true);
   const std::string lead =
       of_fleet ? counts_line(defects)
                : fmt::format("When this run ended, its nodes had {} that had not been closed. This is their state now.",
                              counted(defects.defects_size(), "defect"));
   return fmt::format(R"(<section id="defects"><h2 tabindex="-1">Defects</h2>{}{}</section>)",
                      paragraph("quiet", lead + (cut ? " There may be more: 'fleetpeak defects --all' lists them all." : "")),
-                     defect_list(defects, root, true));
+                     // The run's own findings have said most of it.
+                     of_fleet ? list : R"(<details data-name="all"><summary>Show them</summary>)" + list + "</details>");
 }
 
 pb::Defects shown_defects(pb::Defects defects) {

@@ -177,6 +177,14 @@ std::vector<std::string> present_cards(const pb::Node& node) {
   return without_display_cards(node, std::move(ids));
 }
 
+std::size_t listed_cards(const pb::Node& node) {
+  return std::ranges::count_if(present_cards(node), [&](const std::string& id) {
+    return std::ranges::any_of(node.gpus(), [&](const pb::Gpu& gpu) {
+      return gpu.pci_bus_id() == id || gpu.pci_bus_id().empty();
+    });
+  });
+}
+
 // A card that the driver has started has a name, whatever else keeps CUDA from it.
 bool failed_its_probe(const pb::Node& node, const pb::Gpu& gpu) {
   return gpu.obstacle().cause() == pb::Skip::DRIVER &&

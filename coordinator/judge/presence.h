@@ -15,6 +15,9 @@ bool is_display_card(const pb::Node& node, const pb::Gpu& gpu);
 /// some.
 std::vector<std::string> present_cards(const pb::Node& node);
 
+/// Of those: the ones that the node's record has a card for.
+std::size_t listed_cards(const pb::Node& node);
+
 /// It is on the bus, and the driver that works for other cards of the node could not start it.
 bool failed_its_probe(const pb::Node& node, const pb::Gpu& gpu);
 

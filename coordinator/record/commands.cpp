@@ -107,9 +107,9 @@ pb::Cleared expect_cards(FleetStore& fleet, const pb::Amendment& amendment, cons
     if (amendment.gpus() == 0) {
       record.node().clear_declared_gpus();
       done.add_lines(host + ": no number of GPUs is declared any more");
-    } else if (present > amendment.gpus()) {
+    } else if (listed_cards(record.node()) > amendment.gpus()) {
       throw InputError(fmt::format("{} had {} when it last reported; test it once the card is out, and declare it then",
-                                   printable(host), counted(present, "GPU")));
+                                   printable(host), counted(listed_cards(record.node()), "GPU")));
     } else {
       record.node().set_declared_gpus(amendment.gpus());
       done.add_lines(fmt::format("{}: is meant to have {}", host, counted(amendment.gpus(), "GPU")));
@@ -117,7 +117,7 @@ pb::Cleared expect_cards(FleetStore& fleet, const pb::Amendment& amendment, cons
     for (pb::Defect& defect : record.defects) {
       if (is_closed(defect) || amendment.gpus() == 0 || defect.expected_gpus() <= amendment.gpus()) continue;
       defect.set_expected_gpus(amendment.gpus());
-      if (present == amendment.gpus())
+      if (present >= amendment.gpus())
         clear(defect, occasion, fmt::format("The node is meant to have {}.", counted(amendment.gpus(), "GPU")));
       done.add_lines("  " + next_step(defect));
     }

@@ -56,7 +56,7 @@ class RunEntry {
                            (identity.former.empty() || moment_of_node(identity.former) <= arrival_.begun);
     const bool other_cards = has_other_cards(record.node(), judged);
     if (reported && is_latest) {
-      move_cards(record, identity.former, judged, occasion_);
+      move_cards(record, identity, judged, occasion_);
       record.entry.moment = arrival_.begun;
     } else if (reported) {
       add_unseen_cards(record, judged, occasion_);

@@ -23,12 +23,15 @@ std::vector<std::string> spellings_of(FleetStore& fleet, bool simulated, const s
   return hosts;
 }
 
-/// Where more than half of its cards were last seen.
+/// Where at least half of its cards were last seen, and more than anywhere else.
 std::string home_of_cards(FleetStore& fleet, bool simulated, const pb::Node& reported) {
+  const std::vector<std::string> uuids = uuids_of(reported);
   Tally<std::string> homes;
-  for (const std::string& uuid : uuids_of(reported))
-    homes.add(fleet.place(simulated, uuid).value_or(CardPlace()).last_host);
-  return homes.majority().value_or("");
+  for (const std::string& uuid : uuids) {
+    if (const std::optional<CardPlace> place = fleet.place(simulated, uuid)) homes.add(place->last_host);
+  }
+  const std::string home = homes.majority().value_or("");
+  return 2 * homes.count(home) >= uuids.size() ? home : "";
 }
 
 /// Not just a card or two that were put into another kind of machine, or another slot.
@@ -47,11 +50,18 @@ Identity identify(FleetStore& fleet, bool simulated, const pb::Node& reported) {
   const std::string home = home_of_cards(fleet, simulated, reported);
   Identity identity{reported.host()};
   if (std::ranges::count(spellings, home) > 0) return {home};
-  if (spellings.size() == 1 && spellings[0] != reported.host() && home.empty()) {
-    const std::optional<FleetNode> namesake = fleet.node(simulated, spellings[0]);
-    if (namesake && !has_other_cards(namesake->node, reported)) identity.host = spellings[0];
+  const auto same_but_for_case =
+      std::ranges::find(spellings, lowercase(reported.host()), [](const std::string& host) { return lowercase(host); });
+  if (same_but_for_case != spellings.end()) {
+    identity.host = *same_but_for_case;
+  } else if (spellings.size() == 1 && home.empty() &&
+             !has_other_cards(fleet.node(simulated, spellings[0]).value_or(FleetNode()).node, reported)) {
+    identity.host = spellings[0];
+  } else {
+    // With other cards it may be a namesake in another domain, or the same machine with a new board.
+    identity.namesakes = spellings;
   }
-  if (!home.empty() && home != identity.host) {
+  if (!home.empty()) {
     const std::optional<FleetNode> former = fleet.node(simulated, home);
     if (!former || could_be(former->node, reported)) identity.former = home;
   }

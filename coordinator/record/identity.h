@@ -10,6 +10,8 @@ struct Identity {
   std::string host;
   /// Where its cards were last seen, if that is under another name.
   std::string former;
+  /// Of a name that is new: the nodes that it could be short or long for.
+  std::vector<std::string> namesakes;
 };
 
 Identity identify(FleetStore& fleet, bool simulated, const pb::Node& reported);

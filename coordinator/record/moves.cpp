@@ -6,7 +6,6 @@
 #include <set>
 
 #include "coordinator/defects/carriers.h"
-#include "coordinator/record/identity.h"
 #include "coordinator/view/entries.h"
 
 namespace fleetpeak::coordinator {
@@ -61,7 +60,9 @@ void bring_in(HostRecord& record, const pb::Gpu& gpu, const Occasion& occasion) 
       return goes;
     });
     for (pb::Defect& defect : going) {
-      if (!is_closed(defect)) add_copy(source, copy_of(defect, occasion, "its card is now in " + host + "."));
+      const pb::Defect retest = copy_of(defect, occasion, "its card is now in " + host + ".");
+      if (!is_closed(defect)) add_copy(source, retest);
+      if (is_closed(defect) && was_forgotten(defect)) forget(source.add(retest), occasion);
       follow(defect, occasion, fmt::format("Its card has come from {} to {}.", from, host), false);
       if (defect.uuid() != gpu.uuid()) defect.set_pci_bus_id(gpu.pci_bus_id());
       record.add(std::move(defect));
@@ -75,29 +76,34 @@ void bring_in(HostRecord& record, const pb::Gpu& gpu, const Occasion& occasion) 
 }
 
 /// What belongs to the machine and not to a card. The old name keeps its own, since a board may have moved.
-void inherit(HostRecord& record, const std::string& former, const pb::Node& judged, const Occasion& occasion) {
+void inherit(HostRecord& record, const std::string& former, const pb::Node& judged, const Occasion& occasion,
+             bool has_its_cards) {
   HostRecord old(record.fleet, record.simulated, former);
+  // The job may have been given only some of them.
+  const auto is_unseen = [&](const pb::Gpu& card) {
+    return has_its_cards && !has_card(judged, card.uuid()) && !has_left(card, judged) && !is_stand_in(card.uuid());
+  };
   for (const pb::Defect& defect : old.defects) {
-    const bool comes_by_itself = defect.subject() == pb::Defect::CARD && !defect.bookkeeping().of_slot() &&
-                                 (has_card(judged, defect.uuid()) || has_card(old.node(), defect.uuid()));
-    const bool was_replaced_here = comes_by_itself && !has_card(judged, defect.uuid()) &&
-                                   has_left(*std::ranges::find(old.node().gpus(), defect.uuid(), &pb::Gpu::uuid), judged);
-    if ((!is_closed(defect) || was_forgotten(defect)) && (!comes_by_itself || was_replaced_here))
-      add_copy(record, copy_of(defect, occasion, fmt::format("this node has reported as {}.", former)));
+    const auto card = std::ranges::find(old.node().gpus(), defect.uuid(), &pb::Gpu::uuid);
+    const bool comes_with_its_card =
+        !defect.bookkeeping().of_slot() &&
+        (std::ranges::any_of(judged.gpus(), [&](const pb::Gpu& gpu) {
+           return gpu.uuid() == defect.uuid() && gpu.pci_bus_id() == defect.pci_bus_id();
+         }) || (card != old.node().gpus().end() && is_unseen(*card)));
+    if ((!is_closed(defect) || was_forgotten(defect)) && !comes_with_its_card)
+      add_copy(record, copy_of(defect, occasion, fmt::format("this may be the machine that was {}.", former)));
   }
   pb::Node& node = record.node();
   if (old.node().past_pci_bus_ids_size() > node.past_pci_bus_ids_size()) {
     *node.mutable_past_pci_bus_ids() = old.node().past_pci_bus_ids();
     node.set_product(old.node().product());
   }
-  if (!record.known && old.node().has_declared_gpus()) node.set_declared_gpus(old.node().declared_gpus());
+  if (has_its_cards && !record.known && old.node().has_declared_gpus()) node.set_declared_gpus(old.node().declared_gpus());
   for (const pb::Finding& doubt : old.node().findings()) {
     if (!doubt.must_pass().empty()) *node.add_findings() = doubt;
   }
-  // The job may have been given only some of them.
   for (const pb::Gpu& card : old.node().gpus()) {
-    if (!has_card(judged, card.uuid()) && !has_left(card, judged) && !is_stand_in(card.uuid()))
-      bring_in(record, card, occasion);
+    if (is_unseen(card)) bring_in(record, card, occasion);
   }
 }
 
@@ -107,15 +113,11 @@ void wake_own_defects(HostRecord& record, const pb::Node& judged, const Occasion
   });
   for (pb::Defect& defect : record.defects) {
     if (!is_closed(defect) || !was_forgotten(defect)) continue;
-    // A card that this run does not see may still be there, and a new machine may have the old cable.
-    const bool is_there = defect.subject() == pb::Defect::CARD ? !defect.bookkeeping().of_slot() && has_card(judged, defect.uuid())
-                                                               : same_machine;
-    if (defect.subject() == pb::Defect::CARD && !is_there && !same_machine) continue;
     const bool of_slot = defect.bookkeeping().of_slot();
+    const bool is_there = same_machine || has_card(judged, defect.uuid());
     follow(defect, occasion, "Its node has reported again.", false);
-    defect.set_card_left(of_slot);
-    if (of_slot || (!is_there && defect.subject() != pb::Defect::CARD))
-      clear(defect, occasion, "The node may not be the one that had it.");
+    // Another machine may have the old one's cable, and has to pass those tests too.
+    if (of_slot || !is_there) await_retest(defect);
   }
 }
 
@@ -129,7 +131,7 @@ bool is_stranger(HostRecord& record, const pb::Node& judged) {
 
 }  // namespace
 
-void move_cards(HostRecord& record, const std::string& former, const pb::Node& judged, const Occasion& occasion) {
+void move_cards(HostRecord& record, const Identity& identity, const pb::Node& judged, const Occasion& occasion) {
   auto& cards = *record.node().mutable_gpus();
   if (is_stranger(record, judged)) {
     for (pb::Defect& defect : record.defects) doubt_machine(defect, occasion);
@@ -137,7 +139,8 @@ void move_cards(HostRecord& record, const std::string& former, const pb::Node& j
   if (!record.known) wake_own_defects(record, judged, occasion);
   const bool all_new = has_other_cards(record.node(), judged);
   erase_where(cards, [&](const pb::Gpu& card) { return all_new || has_left(card, judged); });
-  if (!former.empty()) inherit(record, former, judged, occasion);
+  for (const std::string& namesake : identity.namesakes) inherit(record, namesake, judged, occasion, false);
+  if (!identity.former.empty()) inherit(record, identity.former, judged, occasion, true);
   for (const pb::Gpu& gpu : judged.gpus()) {
     if (!has_card(record.node(), gpu.uuid())) bring_in(record, gpu, occasion);
   }

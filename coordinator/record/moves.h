@@ -4,12 +4,13 @@
 
 #include "coordinator/defects/life.h"
 #include "coordinator/record/host_record.h"
+#include "coordinator/record/identity.h"
 
 namespace fleetpeak::coordinator {
 
 /// For the node's latest run: takes out the cards that have gone, and brings in those that have come, with
-/// their defects. `former` is the name that the machine had before, if any.
-void move_cards(HostRecord& record, const std::string& former, const pb::Node& judged, const Occasion& occasion);
+/// their defects.
+void move_cards(HostRecord& record, const Identity& identity, const pb::Node& judged, const Occasion& occasion);
 
 /// For any other run. It may be older than what is on record, so it only fills empty slots.
 void add_unseen_cards(HostRecord& record, const pb::Node& judged, const Occasion& occasion);

@@ -173,7 +173,7 @@ void take_node_inventory(const pb::Node& judged, bool of_cards, pb::Node& entry)
   entry.set_own_failure(judged.own_failure());
   entry.set_gpu_model(judged.gpu_model());
   if (judged.own_failure().empty() || !judged.pci_bus_ids().empty()) *entry.mutable_pci_bus_ids() = judged.pci_bus_ids();
-  if (present_cards(judged).size() > entry.declared_gpus() && of_cards) entry.clear_declared_gpus();
+  if (entry.has_declared_gpus() && listed_cards(entry) > entry.declared_gpus()) entry.clear_declared_gpus();
 }
 
 }  // namespace

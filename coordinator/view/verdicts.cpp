@@ -9,6 +9,7 @@
 #include "coordinator/defects/closing.h"
 #include "coordinator/defects/life.h"
 #include "coordinator/judge/judge.h"
+#include "coordinator/judge/presence.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/words.h"
 
@@ -33,6 +34,22 @@ void say_state(const pb::Defect& defect, pb::Finding& finding) {
     if (defect.severity() == pb::WARN) return;
     finding.set_code(pb::INCOMPLETE);
     finding.set_severity(pb::UNTESTED);
+  }
+}
+
+// A job may be given only some cards, and the others may be those with a defect under another name.
+void check_cards_are_known(pb::Node& entry) {
+  std::size_t wanted = present_cards(entry).size();
+  if (entry.has_declared_gpus()) wanted = std::min<std::size_t>(wanted, entry.declared_gpus());
+  if (entry.gpus().empty()) {
+    *entry.add_findings() =
+        make_finding(pb::INCOMPLETE, pb::UNTESTED, "Its cards have not been tested, or now report under another name.",
+                     "Test them. If the node has been renamed, take this name out with 'fleetpeak clear --forget'.");
+  } else if (const std::size_t known = listed_cards(entry); known < wanted) {
+    *entry.add_findings() = make_finding(
+        pb::INCOMPLETE, pb::UNTESTED,
+        fmt::format("Only {} of its {} cards {} been tested there.", known, wanted, known == 1 ? "has" : "have"),
+        "Test the others. If jobs are never to have them, say so with 'fleetpeak expect HOST --gpus N'.");
   }
 }
 
@@ -116,12 +133,7 @@ void show_defects(pb::Node& entry, const std::vector<pb::Defect>& defects) {
     *entry.add_findings() = std::move(finding);
   }
   settle_verdicts(entry);
-  if (entry.verdict() == pb::PASS && !entry.gpus().empty()) return;
-  if (entry.gpus().empty() && entry.verdict() < pb::UNTESTED) {
-    *entry.add_findings() =
-        make_finding(pb::INCOMPLETE, pb::UNTESTED, "Its cards have not been tested, or now report under another name.",
-                     "Test them. If the node has been renamed, take this name out with 'fleetpeak clear --forget'.");
-  }
+  if (entry.verdict() < pb::UNTESTED) check_cards_are_known(entry);
   check_shared_faults(entry);
   settle_verdicts(entry);
 }

@@ -57,8 +57,9 @@ spec:
             httpGet: {scheme: HTTPS, port: https, path: /healthz}
             periodSeconds: 2
             failureThreshold: 150
+          # Not /healthz: a restart does not empty a full disk, and the page and the metrics then say what is wrong.
           livenessProbe:
-            httpGet: {scheme: HTTPS, port: https, path: /healthz}
+            tcpSocket: {port: https}
             timeoutSeconds: 10
             failureThreshold: 6
           resources:

@@ -4,6 +4,7 @@ resources:
   - namespace.yaml
   - coordinator.yaml
   - sweep.yaml
+#components: [cordon]
 images:
   - name: fleetpeak
     newName: fleetpeak # the name under which you pushed it

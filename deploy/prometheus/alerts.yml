@@ -53,6 +53,14 @@ groups:
         annotations:
           summary: "So many nodes fail that fleetpeak has stopped draining; look for a common cause"
 
+      - alert: FleetpeakCannotStore
+        expr: fleetpeak_store_writable == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The fleetpeak coordinator cannot store results; see its log and its disk"
+
       # Every other alert goes quiet with the coordinator.
       - alert: FleetpeakCoordinatorDown
         expr: absent(up{job="fleetpeak"} == 1)

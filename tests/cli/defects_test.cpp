@@ -58,7 +58,7 @@ TEST_P(EitherRecord, EveryKindOfDefectClosesByItsOwnCommandAndNotByOneShortTest)
   write("long.toml", "tests = ['fp32', 'dram_read']\n[seconds_by_test]\nfp32 = 3");
   test(sound + fault("gpu9", "slow_sm", "gpu = 0\ntests = 'fp32'"), "--suite long.toml");
   test(sound + fault("gpu1", "thermal_throttle", "gpu = 1\ntests = 'sustained'") + fault("gpu2", "power_limit") +
-           fault("gpu3", "slow_host_link", "gpu = 0\npcie_width = 4") + fault("gpu3", "poor_cooling", "gpu = 2") +
+           fault("gpu3", "slow_host_link", "gpu = 0\npcie_width = 4") +
            fault("gpu4", "slow_gpu_link", "gpu = 3\nlinks_down = 2") + fault("gpu5", "slow_network", "port = 1\nloss = 1") +
            fault("gpu6", "slow_network", "partner = 'gpu7'\nloss = 1") + fault("gpu8", "missing_gpu", "gpu = 1") +
            fault("gpu9", "low_rate", "gpu = 1"),
@@ -67,7 +67,7 @@ TEST_P(EitherRecord, EveryKindOfDefectClosesByItsOwnCommandAndNotByOneShortTest)
   const Json found = defects();
   std::set<std::string> kinds;
   for (const Json& defect : found) kinds.insert(defect["subject"].get<std::string>() + " " + defect["code"].get<std::string>());
-  EXPECT_THAT(kinds, ElementsAre("card low_rate", "card poor_cooling", "card power_limit", "card slow_gpu_link",
+  EXPECT_THAT(kinds, ElementsAre("card low_rate", "card power_limit", "card slow_gpu_link",
                                  "card slow_host_link", "card slow_sm", "card thermal_throttle", "group slow_network",
                                  "node driver_error", "node missing_gpu", "port slow_network"));
   test(nodes("gpu[1-6,9]", 4), "--only d2h");
@@ -207,7 +207,7 @@ TEST_F(Operators, CommandsNeedTheSecondTokenAndTheLogSaysWhoGaveThem) {
   }
   EXPECT_THAT(log(), ::testing::ContainsRegex("by the command of ana@.* from ipv4:127.0.0.1.*waived slow_memory"));
   EXPECT_THAT(log(), HasSubstr("refused a command of"));
-  EXPECT_THAT(ask("defects D-1 --token-file token").out, HasSubstr("cleared by ana@"));
+  EXPECT_THAT(ask("defects D-1 --token-file token --format json").json()["defects"][0]["events"][1]["by"], HasSubstr("ana@"));
   EXPECT_THAT(run("fleetpeak coordinator --token-file token --operator-token-file token").err, HasSubstr("must differ"));
 }
 

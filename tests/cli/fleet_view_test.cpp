@@ -73,6 +73,7 @@ TEST_F(FleetView, AWrongAnswerStandsUntilItIsClearedOrTheCardIsReplaced) {
   sweep(healthy);
   EXPECT_THAT(findings(view()), ElementsAre("gpu1/0:wrong_result", "gpu2/0:wrong_result"));
   EXPECT_EQ(ask("clear " + card(view())["uuid"].get<std::string>()).status, 0);
+  sweep(nodes("gpu1", 1));
   sweep("seed = 99\n" + nodes("gpu2", 1));
   EXPECT_EQ(view()["verdict"], "pass");
   EXPECT_EQ(view()["nodes"][1]["gpus"].size(), 1);

@@ -64,7 +64,8 @@ TEST_F(History, ALoneNodeMissesTheCardThatItHad) {
 
 TEST_F(History, SimulatedAndRealRunsNeverSeeEachOther) {
   simulate(nodes("gpu1", 8));
-  run("sqlite3 runs.db 'UPDATE runs SET simulated = 0'");
+  run("sqlite3 runs.db 'UPDATE runs SET simulated = 0; UPDATE fleet_nodes SET simulated = 0; "
+      "UPDATE fleet_places SET simulated = 0'");
   const Outcome outcome = simulate(nodes("gpu1", 8) + fault("gpu1", "missing_gpu", "gpu = 1"));
   EXPECT_EQ(outcome.status, 0);
   EXPECT_FALSE(card(outcome.json()).contains("past"));

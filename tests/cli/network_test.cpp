@@ -170,6 +170,8 @@ TEST_F(SimulatedNetwork, PassingAmongNodesThatAreAsBadClearsNothing) {
     EXPECT_EQ(sweep(nodes("n[1-3]", 1) + bad, "--only network").status, 0) << how;
     sweep(nodes("n[1-5]", 1) + bad, "--only network");
     EXPECT_EQ(ask("report --format hostlist").out, "n[1-3]\n") << how;
+    // The third time it is needed.
+    ask("clear 'n[1-3]'");
     sweep(nodes("n[1-3]", 1), "--only network");
     EXPECT_EQ(view()["verdict"], "pass") << how;
   }
@@ -180,9 +182,9 @@ TEST_F(SimulatedNetwork, DoubtsOutlastTestsOfTheCardsUntilAPassOrAnOperatorEndsT
   const std::string two = nodes("n[1-2]", 1);
   sweep(two + fault("n1", "wrong_result", "tests = 'network'"), "--only fp32,network");
   sweep(two);
-  EXPECT_THAT(findings(view()), ElementsAre("n1:incomplete", "n2:incomplete"));
+  EXPECT_THAT(findings(view()), ElementsAre("run:wrong_result", "n1:incomplete", "n2:incomplete"));
   ask("clear n1");
-  EXPECT_THAT(findings(view()), ElementsAre("n2:incomplete"));
+  EXPECT_THAT(findings(view()), ElementsAre("run:incomplete", "n2:incomplete"));
   sweep(two, "--only network");
   EXPECT_EQ(view()["verdict"], "pass");
 

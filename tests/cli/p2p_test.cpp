@@ -98,9 +98,13 @@ TEST_F(PeerCopies, InTheFleetViewAFailureStandsUntilTheLinksAreBack) {
   for (const char* how : {"links_down = 1", "loss = 0.25"}) {
     const std::string bad = fault("n2", "slow_gpu_link", how);
     EXPECT_EQ(sweep(bridged("n[1-6]") + bad, "--suite health").status, 1) << how;
-    // A suite of its own has no peers and no history.
-    write("alone.toml", fmt::format("name = '{}'\ntests = ['fp32', 'p2p']\nseconds = 1", how));
-    EXPECT_EQ(sweep(bridged("n2") + bad, "--suite alone.toml").status, 0) << how;
+    // With no peers and no history.
+    write("alone.toml", "[default]\nhistory_days = 0");
+    stop_coordinator();
+    start_coordinator("--stale-hours 0 --policy alone.toml");
+    EXPECT_EQ(sweep(bridged("n2") + bad, "--suite health").status, 0) << how;
+    stop_coordinator();
+    start_coordinator();
     EXPECT_EQ(ask("report --format hostlist").out, "n2\n") << how;
     sweep(bridged("n2"), "--only p2p");
     EXPECT_EQ(ask("report --format hostlist --hosts passing").out, "n[1-6]\n") << how;

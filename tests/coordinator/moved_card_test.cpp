@@ -38,19 +38,20 @@ TEST_F(MovedCard, TakesItsFailureAlong) {
   deliver(nodes("a", 2) + fault("a", "wrong_result", "gpu = 0"));
   deliver(nodes("b", 1));
   const pb::Report view = coordinator.fleet_view();
-  EXPECT_EQ(view.nodes(0).verdict(), pb::PASS);
+  EXPECT_EQ(view.nodes(0).verdict(), pb::UNTESTED) << "its slot has yet to pass";
   EXPECT_EQ(view.nodes(1).verdict(), pb::FAIL);
 }
 
-TEST_F(MovedCard, ARunThatArrivesLateClearsNothingAndAddsOnlyWhatStillStands) {
+TEST_F(MovedCard, ARunThatArrivesLateClosesNothingAndItsFailuresNeedARetest) {
   deliver(nodes("a", 1) + fault("a", "low_clock"));
   deliver(nodes("a", 1), 100);
   EXPECT_EQ(coordinator.fleet_view().verdict(), pb::FAIL);
   deliver(nodes("a", 1));
-  deliver(nodes("a", 1) + fault("a", "low_clock"), 100);
   EXPECT_EQ(coordinator.fleet_view().verdict(), pb::PASS);
-  deliver(nodes("a", 1) + fault("a", "wrong_result"), 100);
-  EXPECT_EQ(coordinator.fleet_view().verdict(), pb::FAIL);
+  deliver(nodes("a", 1) + fault("a", "low_clock"), 100);
+  EXPECT_EQ(coordinator.fleet_view().verdict(), pb::FAIL) << "only a clock says that it came before the pass";
+  deliver(nodes("a", 1));
+  EXPECT_EQ(coordinator.fleet_view().verdict(), pb::PASS);
 }
 
 }  // namespace

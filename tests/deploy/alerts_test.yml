@@ -101,3 +101,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: Prometheus cannot scrape the fleetpeak coordinator}
+
+  - name: a coordinator that cannot store results
+    interval: 1m
+    input_series:
+      - {series: fleetpeak_store_writable, values: 1 0 0 0 1}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: FleetpeakCannotStore, exp_alerts: []}
+      - eval_time: 3m
+        alertname: FleetpeakCannotStore
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The fleetpeak coordinator cannot store results; see its log and its disk"}

@@ -24,7 +24,7 @@ mkdir /var/lib/fleetpeak
 fleetpeak "${arguments[@]}" 2>coordinator.log &
 await "HTTP on" cat coordinator.log
 # shellcheck disable=SC2016
-probe=$(container coordinator-0 '.livenessProbe.httpGet as $get | (.ports[] | select(.name == $get.port)) as $port |
+probe=$(container coordinator-0 '.startupProbe.httpGet as $get | (.ports[] | select(.name == $get.port)) as $port |
   "\($get.scheme)://coordinator.fleetpeak.svc:\($port.containerPort)\($get.path)"')
 exits 0 curl -fsS --cacert /etc/fleetpeak/ca.crt "$probe"
 

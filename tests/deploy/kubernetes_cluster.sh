@@ -9,7 +9,7 @@ echo "$token,test,test,system:masters" >tokens.csv
 etcd --data-dir etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
   --listen-peer-urls http://127.0.0.1:2380 2>etcd.log &
 kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
-  --endpoint-reconciler-type=none --cert-dir=certificates --token-auth-file=tokens.csv \
+  --endpoint-reconciler-type=none --cert-dir=certificates --token-auth-file=tokens.csv --authorization-mode=RBAC \
   --service-account-issuer=test --service-account-key-file=accounts.key \
   --service-account-signing-key-file=accounts.key --service-cluster-ip-range=10.96.0.0/24 \
   --disable-admission-plugins=TaintNodesByCondition 2>apiserver.log &

@@ -73,6 +73,23 @@ fleet gpu3.toml gpu3
 exits 0 health_check gpu3
 expect '^pass pass$' card_states gpu3
 
+step "a network defect drains its node, which only the defect's own command brings back"
+# On the head node, since a drained node takes no jobs.
+in_simulation() { "${@:2}" --simulate "$1" "${client[@]}"; }
+fleet fabric.toml 'gpu[1-4]'
+cat fabric.toml - >cable.toml <<<$'[[faults]]\nhost = "gpu4"\nkind = "slow_network"'
+exits 1 in_simulation cable.toml fleetpeak run --only network
+await '^drained fleetpeak: slow_network$' state gpu4
+exits 0 health_check gpu4
+exits 0 fleetpeak clear gpu4 "${client[@]}"
+exits 0 health_check gpu4
+sleep 1
+expect '^drained fleetpeak: slow_network$' state gpu4
+expect '^$' grep 'NodeName=gpu4 State=RESUME' coordinator.log
+read -ra retest < <(fleetpeak defects gpu4 "${client[@]}" --format json | jq -r '.defects[0].closes_with')
+exits 0 in_simulation fabric.toml "${retest[@]}"
+await '^idle none$' state gpu4
+
 step "neither a warning nor a busy card drains a node"
 fleet gpu1.toml gpu1 gpu1:0:low_clock:0.07 gpu1:1:gpu_busy
 exits 3 health_check gpu1

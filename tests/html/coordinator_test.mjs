@@ -51,7 +51,7 @@ await suite(async () => {
       'Basic',
       'Basic ?!*',
     ];
-    for (const path of ['/', '/runs', `/runs/${first}`, '/fleet.json', '/metrics']) {
+    for (const path of ['/', '/runs', `/runs/${first}`, '/fleet.json', '/defects.json', '/state', '/metrics']) {
       for (const authorization of wrong)
         assert.equal((await ask(path, authorization)).status, 401, `${path} ${authorization}`);
       for (const authorization of ['Bearer s3:cret', basic(':s3:cret'), basic('a:s3:cret'), basic('ab:s3:cret')]) {
@@ -78,9 +78,14 @@ await suite(async () => {
       await tab.shows('#details');
       assert.deepEqual(await tab.texts('#details a'), [second, first]);
       assert.deepEqual(await tab.texts('#history .badge'), ['FAIL', 'PASS']);
-      await tab.click('#details a + a');
+      assert_has(await tab.text('#evidence'), first, 'WRONG');
+      assert.ok((await tab.texts('#evidence .flagged')).includes('fp32'));
+      assert.ok(!(await tab.texts('#results .flagged')).includes('fp32'), 'its latest fp32 was right');
+      await tab.click('#details a:last-of-type');
       await tab.shows('#soak');
       assert_has(await tab.text('#sheet header'), 'gpu2 GPU 1', first);
+      assert.deepEqual(await tab.texts('#history .badge'), ['FAIL'], 'an old run has the history that led up to it');
+      tab.requests.length = 0;
     },
   );
 
@@ -95,6 +100,22 @@ await suite(async () => {
     await tab.click('td a');
     await tab.shows('body.ready');
     assert.equal(await tab.text('#verdict'), 'PASS');
+    assert_has(await tab.text('#standing'), '1 defect of its nodes stood open');
+  });
+
+  await page_test('the runs are filtered by host, and are in order of start', async tab => {
+    sandbox.write('other.toml', nodes('other', 1));
+    const away = 'fleetpeak run --simulate other.toml --timeout 4 --format json --coordinator';
+    const kept = JSON.parse(sandbox.run(`${away} 127.0.0.1:1; sleep 1`)).run.id;
+    const live = sweep('--simulate other.toml', 0);
+    await sign_in(tab);
+    await tab.open(`${http}/runs`, 'table');
+    assert_has(await tab.text('table'), 'gpu[1-3]');
+    await tab.click('input');
+    await tab.send('Input.insertText', {text: 'other'});
+    await tab.press('Enter');
+    await tab.until(() => document.querySelectorAll('tbody tr').length === 2);
+    assert.deepEqual(await tab.texts('td a'), [live, 'other', kept, 'other']);
   });
 
   await page_test('a file made from a coordinator has the history, and no link to it', async tab => {

@@ -56,14 +56,15 @@ export class Sandbox {
     return outcome.stdout;
   }
 
-  /** On loopback. Gives its addresses for workers and for browsers. */
-  async start_coordinator(flags) {
-    const command = `exec fleetpeak coordinator --listen 127.0.0.1:0 --http 127.0.0.1:0 ${flags}`;
+  /** On loopback. Gives its addresses for workers and for browsers, which may be those of an earlier one. */
+  async start_coordinator(flags, {address = '127.0.0.1:0', http = 'http://127.0.0.1:0'} = {}) {
+    const command = `exec fleetpeak coordinator --listen ${address} --http ${new URL(http).host} ${flags}`;
     const child = spawn('bash', ['-c', command], this.#options);
     this.#coordinators.push(child);
     let log = '';
     while (!/listening on \S+\n/.test(log)) log += await once(child.stderr, 'data');
-    return {address: log.match(/listening on (\S+)/)[1], http: `http://${log.match(/HTTP on (\S+)/)[1]}`};
+    const stop = () => child.kill('SIGKILL') && once(child, 'exit');
+    return {stop, address: log.match(/listening on (\S+)/)[1], http: `http://${log.match(/HTTP on (\S+)/)[1]}`};
   }
 
   close() {

@@ -167,6 +167,7 @@ TEST_F(Scopes, AWrongAnswerComesThroughTheSpoolAndNeedsAnOperator) {
   run_job(four, {"fp32", "bus"}, true);
   EXPECT_THAT(findings(view()), ElementsAre("gpu1:wrong_result"));
   ask("clear gpu1");
+  run_job(four, {"bus"}, true);
   EXPECT_THAT(findings(view()), IsEmpty());
 }
 

@@ -31,7 +31,7 @@ report_to() {
   exits 1 "$2" run --simulate faulty.toml --suite acceptance --coordinator "$address" --format json | gist
   exits 1 "$2" report --coordinator "$address" --format json | gist
   "$2" history gpu2 --coordinator "$address" --format json | jq -c '.cards[] | [.uuid, [.entries[].suite]]'
-  "$2" clear gpu1 --coordinator "$address"
+  "$2" clear gpu1 --coordinator "$address" | grep cleared
   stop_coordinator
   [[ ! -e local.db.spool ]] || fail "a run was not delivered"
 }

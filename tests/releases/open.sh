@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # This build opens what a release stored, and still offers what that one offered.
 #
-#   open.sh BUILD_FOLDER RELEASE interface|databases|failures|spool|report|site_files
+#   open.sh BUILD_FOLDER RELEASE interface|databases|failures|defects|spool|report|site_files
 program=$1/fleetpeak
 # shellcheck source=tests/releases/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
@@ -57,6 +57,26 @@ case $3 in
     [[ $(failures) == "gpu1:wrong_result" ]] || fail "after a pass, $(failures)"
     "$program" clear gpu1 --coordinator "$address"
     [[ -z $(failures) ]] || fail "after clear, $(failures)"
+    ;;
+  defects)
+    listed() { "$program" defects --format json "$@" | jq -r '[.defects[] | "\(.host):\(.code):\(.state)"] | join(" ")'; }
+    standing="gpu1:wrong_result:open gpu2:slow_network:open gpu2:slow_memory:open gpu3:missing_gpu:open"
+    # One that cannot be written, as on a backup's disk, is read through a copy. Root may write to any file.
+    if unshare --mount true; then
+      exits 1 unshare --mount sh -c "mount --bind -o ro $PWD $PWD && cd $PWD && '$program' report --fleet >/dev/null"
+    fi
+    # With a fleet view and without, and also once retention has taken the runs.
+    cp coordinator.db pruned.db
+    sqlite3 pruned.db 'DELETE FROM outcomes; DELETE FROM latest_cards; DELETE FROM cards; DELETE FROM nodes; DELETE FROM runs'
+    for file in coordinator.db pruned.db local.db; do
+      [[ $(listed --db $file | tr ' ' '\n' | sort | xargs) == $(tr ' ' '\n' <<<"$standing" | sort | xargs) ]] ||
+        fail "$file has $(listed --db $file)"
+      "$program" defects gpu2 --db $file --format json |
+        jq -e '.defects[] | select(.code == "slow_memory") | .targets[0] | .test == "dram_read" and .figure > 2850'
+      "$program" clear gpu1 --db $file
+      "$program" run --simulate fleet.toml --suite suite.toml "${site[@]}" --db $file >/dev/null
+      [[ -z $(listed --db $file) ]] || fail "after the repair $file has $(listed --db $file)"
+    done
     ;;
   spool)
     rm coordinator.db

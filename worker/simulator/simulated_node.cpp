@@ -65,8 +65,8 @@ pb::Gpu listed_card(const Slot& slot, int index) {
 
   // The name that a driver gives a board that it does not know.
   if (slot.fault(pb::UNRATED) != nullptr) gpu.set_model("NVIDIA Graphics Device");
-  if (const Fault* bad = slot.fault(pb::MEMORY_ERROR); bad != nullptr && bad->cause == Cause::usual)
-    gpu.set_remap_pending(true);
+  const Fault* bad_memory = slot.fault(pb::MEMORY_ERROR);
+  gpu.set_remap_pending(bad_memory != nullptr && bad_memory->cause == Cause::usual);
   if (slot.fault(pb::GPU_BUSY) != nullptr && !slot.kind.container) {
     gpu.add_process_ids(static_cast<unsigned>(2000 + identity.bits() % 30000));
   }

@@ -1,8 +1,8 @@
 // Puts the page together, and shows what the address asks for.
 
 const section_names = {
-  defects: 'Defects',
   map: 'Map',
+  defects: 'Defects',
   figures: 'Figures',
   'node-tests': 'Nodes',
   network: 'Network',
@@ -41,6 +41,7 @@ function overview(fleet) {
   filled(by_id('fleet'), {}, [
     filter_bar(fleet),
     section('map', 'Fleet map', colours, map),
+    document.getElementById('defects') ?? false,
     figures,
     suggestion &&
       section(

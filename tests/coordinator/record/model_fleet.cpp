@@ -63,11 +63,16 @@ ModelFleet::ModelFleet(int count, int cards, std::uint64_t seed) : random(seed) 
 
 ModelCard ModelFleet::new_card() { return {fmt::format("GPU-{}", cards_made_++)}; }
 
+void ModelFleet::meet(Fault fault, const Faults& faults, const Machine& machine, const std::string& uuid,
+                      MeasuredRun& measured) const {
+  measured.met.push_back({faults.at(fault), fault, static_cast<std::size_t>(&machine - machines.data()), machine.name, uuid});
+}
+
 pb::Result ModelFleet::reading(const pb::Test& test, const Machine& machine, const ModelSlot& slot,
                                MeasuredRun& measured) {
   const auto shows = [&](const Faults& faults, Fault fault, const char* in_test) {
     if (test.name() != in_test || !faults.contains(fault)) return false;
-    measured.met.push_back({faults.at(fault), fault, machine.name, slot.card.uuid});
+    meet(fault, faults, machine, slot.card.uuid, measured);
     return true;
   };
   const Faults& faults = slot.card.faults;
@@ -93,8 +98,7 @@ void ModelFleet::add_exchanges(const std::vector<int>& members, MeasuredRun& mea
   const auto is_slow = [&](int machine) { return machines[machine].faults.contains(Fault::slow_network); };
   unsigned round = 0;
   for (const int one : members) {
-    if (is_slow(one))
-      measured.met.push_back({machines[one].faults.at(Fault::slow_network), Fault::slow_network, machines[one].name});
+    if (is_slow(one)) meet(Fault::slow_network, machines[one].faults, machines[one], "", measured);
     for (const int other : members) {
       if (one >= other) continue;
       ++round;
@@ -144,7 +148,7 @@ MeasuredRun ModelFleet::measure(const Job& job) {
     for (int place = 0; place < std::ssize(machine.slots); ++place) {
       const ModelSlot& slot = machine.slots[place];
       if (slot.faults.contains(Fault::off_the_bus)) {
-        measured.met.push_back({slot.faults.at(Fault::off_the_bus), Fault::off_the_bus, machine.name});
+        meet(Fault::off_the_bus, slot.faults, machine, "", measured);
         continue;
       }
       node.add_pci_bus_ids(bus_id(place));

@@ -53,6 +53,7 @@ struct MeasuredRun {
   struct Met {
     int number;
     Fault fault;
+    std::size_t machine;
     std::string host, uuid;
   };
   std::vector<Met> met;
@@ -113,6 +114,7 @@ class ModelFleet {
   pb::Result reading(const pb::Test& test, const Machine& machine, const ModelSlot& slot, MeasuredRun& measured);
   void add_exchanges(const std::vector<int>& members, MeasuredRun& measured);
   pb::Report judge(const MeasuredRun& measured, double age_seconds);
+  void meet(Fault fault, const Faults& faults, const Machine& machine, const std::string& uuid, MeasuredRun& measured) const;
   double now() const { return time + coordinator_skew; }
 
   std::optional<coordinator::FleetRecord> record_;

@@ -24,7 +24,7 @@ struct Counts {
 class Story {
  public:
   Story(std::uint64_t seed, Counts& counts) : fleet_(machine_count, static_cast<int>(1 + seed % 3), seed), counts_(counts) {
-    for (const Machine& machine : fleet_.machines) known_.push_back({machine.name});
+    for (const Machine& machine : fleet_.machines) known_.push_back({machine.name, machine.name});
   }
 
   void tell() {
@@ -41,8 +41,8 @@ class Story {
  private:
   /// What the record has had the chance to learn of a machine.
   struct Known {
-    /// Under which it last reported in time.
-    std::string name;
+    /// Under which it last reported in time, and the view's spelling of that.
+    std::string name, host;
     /// Those that it has reported in time since they were put in.
     std::set<std::string> cards;
   };
@@ -73,6 +73,7 @@ class Story {
                                                     {Fault::bad_riser, "h2d"}, {Fault::slow_network, "network"}};
     for (const MeasuredRun::Met& met : measured.met) {
       const auto node = std::ranges::find(report.nodes(), met.host, &pb::Node::host);
+      if (met.fault >= Fault::bad_riser && !is_recognisable(met.machine, *node)) continue;
       const auto gpu = std::ranges::find(node->gpus(), met.uuid, &pb::Gpu::uuid);
       for (const pb::Finding& finding : gpu != node->gpus().end() ? gpu->findings() : node->findings()) {
         const bool shows_it = met.fault == Fault::off_the_bus        ? finding.code() == pb::MISSING_GPU
@@ -84,17 +85,35 @@ class Story {
     }
   }
 
+  /// Under a new name and with other cards, nothing tells a machine from a new one.
+  bool is_recognisable(std::size_t machine, const pb::Node& node) const {
+    const std::vector<std::string> uuids = coordinator::uuids_of(node);
+    const auto own = std::ranges::count_if(uuids, [&](const auto& uuid) { return known_[machine].cards.contains(uuid); });
+    return node.host() == known_[machine].name || std::cmp_greater(2 * own, uuids.size());
+  }
+
+  void forget_what_was_seen(const Machine& machine) {
+    for (const auto& [fault, number] : machine.faults) seen_.erase(number);
+    for (const ModelSlot& slot : machine.slots) {
+      for (const auto& [fault, number] : slot.faults) seen_.erase(number);
+    }
+  }
+
   void run_live(const ModelFleet::Job& job) {
     say("run", job);
     const pb::Report report = fleet_.run_job(job);
-    note_seen(fleet_.last, report);
+    const pb::Report view = fleet_.view();
     for (const pb::Node& node : report.nodes()) {
       const auto machine = std::ranges::find(fleet_.machines, node.host(), &Machine::name) - fleet_.machines.begin();
-      // A run that lists no card cannot say whose new name it has.
-      if (coordinator::uuids_of(node).empty() && known_[machine].name != node.host()) continue;
+      if (!is_recognisable(machine, node)) forget_what_was_seen(fleet_.machines[machine]);
       known_[machine].name = node.host();
+      known_[machine].host = std::ranges::find_if(view.nodes(), [&](const pb::Node& entry) {
+                               return entry.run() == report.run().id() &&
+                                      (entry.host() == node.host() || std::ranges::count(entry.other_names(), node.host()) > 0);
+                             })->host();
       for (const pb::Gpu& gpu : node.gpus()) known_[machine].cards.insert(gpu.uuid());
     }
+    note_seen(fleet_.last, report);
   }
 
   void enter_dead_jobs() {
@@ -142,8 +161,8 @@ class Story {
 
   // Whether or not anything was repaired.
   void give_a_command(int machine, bool forget) {
-    const std::string host = coordinator::find_host(fleet_.store.fleet(), true, known_[machine].name);
-    if (host.empty()) return;
+    const std::string& host = known_[machine].host;
+    if (!fleet_.store.fleet().node(true, host, false)) return;
     log_.push_back((forget ? "forget " : "clear ") + host);
     // A card that is wrong only now and then may then pass, and that is the operator's word.
     for (const pb::Defect& defect : forget ? std::vector<pb::Defect>() : fleet_.defects(host)) {
@@ -218,7 +237,7 @@ class Story {
         take(slot.faults);
         if (known_[number].cards.contains(slot.card.uuid) && !slot.faults.contains(Fault::off_the_bus)) take(slot.card.faults);
       }
-      const std::string host = coordinator::find_host(fleet_.store.fleet(), true, known_[number].name);
+      const std::string& host = known_[number].host;
       const auto node = std::ranges::find(view.nodes(), host, &pb::Node::host);
       if (worst == pb::PASS || node == view.nodes().end()) continue;
       ++counts_.checks;
@@ -227,9 +246,7 @@ class Story {
   }
 
   int machine_named(const std::string& host) {
-    return static_cast<int>(std::ranges::find_if(fleet_.machines, [&](const Machine& machine) {
-                              return coordinator::find_host(fleet_.store.fleet(), true, machine.name) == host;
-                            }) - fleet_.machines.begin());
+    return static_cast<int>(std::ranges::find(known_, host, &Known::host) - known_.begin());
   }
 
   void repair_all() {
