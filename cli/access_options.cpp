@@ -31,7 +31,9 @@ void AccessOptions::add_to(CLI::App& command, bool serving) {
     return command.add_option(flag, path, help)->type_name("FILE")->group("Access");
   };
   add("--token-file", token_path, "Holds the shared token [$FLEETPEAK_TOKEN]");
-  if (serving) add("--operator-token-file", operator_token_path, "Holds a second token, which clear, note, waive, accept and expect need");
+  if (serving)
+    add("--operator-token-file", operator_token_path,
+        "Holds a second token, which clear, note, waive, accept and expect need");
   CLI::Option* certificate =
       add("--tls-cert", given.certificate_path,
           serving ? "The coordinator's certificate" : "This client's certificate, if one is required");
@@ -53,7 +55,8 @@ coordinator::Access AccessOptions::read() const {
   if (operator_token_path.empty()) return access;
   access.operator_token = read_token(operator_token_path);
   if (access.operator_token == access.token)
-    throw InputError(operator_token_path + ": the operator's token must differ from the one that the nodes have");
+    throw InputError(operator_token_path +
+                     ": the operator's token must differ from the one that the nodes have");
   return access;
 }
 

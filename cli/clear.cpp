@@ -12,8 +12,10 @@ void add_clear_command(CLI::App& app, int& /*exit_status*/) {
     bool forget = false;
   };
   const auto options = std::make_shared<Options>();
-  CLI::App& command = *app.add_subcommand("clear", "Say that defects have been repaired, so that a retest can close them");
-  command.add_option("subject", options->subject, "A host list, a card's whole UUID or serial, or defects' ids")
+  CLI::App& command =
+      *app.add_subcommand("clear", "Say that defects have been repaired, so that a retest can close them");
+  command
+      .add_option("subject", options->subject, "A host list, a card's whole UUID or serial, or defects' ids")
       ->type_name("HOSTLIST|UUID|SERIAL|ID")
       ->required();
   command.add_flag("--forget", options->forget, "Take it out of the fleet view, as when it is retired");

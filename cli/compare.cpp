@@ -22,8 +22,9 @@ std::string run_before(const CompareOptions& options, const pb::Report& after) {
   if (options.remote.address && !after.nodes().empty()) request.set_hosts(after.nodes(0).host());
   const pb::History latest = page_sources(options.remote, options.store, options.standards).history(request);
   if (latest.runs_size() < 2) {
-    throw InputError(options.remote.address ? "the coordinator holds fewer than two runs of " + request.hosts()
-                                            : options.store.path() + ": it holds fewer than two runs");
+    throw InputError(options.remote.address
+                         ? "the coordinator holds fewer than two runs of " + request.hosts()
+                         : options.store.path() + ": it holds fewer than two runs");
   }
   return latest.runs(0).run().id();
 }
@@ -31,12 +32,14 @@ std::string run_before(const CompareOptions& options, const pb::Report& after) {
 std::pair<pb::Report, pb::Report> reports_to_compare(const CompareOptions& options) {
   if (!options.since.empty()) {
     pb::ReportRequest then;
-    then.set_before(options.since.find('T') == std::string::npos ? options.since + "T00:00:00Z" : options.since);
+    then.set_before(options.since.find('T') == std::string::npos ? options.since + "T00:00:00Z"
+                                                                 : options.since);
     const std::optional<double> time = parse_utc(then.before());
     if (!time) throw InputError("--since " + options.since + ": give 2026-01-31, or 2026-01-31T12:00:00Z");
     then.set_before(utc_text(*time));
     pb::Report before = options.record.view(then, {});
-    if (before.run().started() != then.before()) throw InputError("--since: the coordinator is too old for it");
+    if (before.run().started() != then.before())
+      throw InputError("--since: the coordinator is too old for it");
     return {std::move(before), options.record.view({}, {})};
   }
   const auto report_of = [&](const std::string& id) {
@@ -51,11 +54,14 @@ std::pair<pb::Report, pb::Report> reports_to_compare(const CompareOptions& optio
 
 void add_compare_command(CLI::App& app, int& /*exit_status*/) {
   const auto options = std::make_shared<CompareOptions>();
-  CLI::App& command = *app.add_subcommand("compare", "Show what changed between two stored runs, or since a date");
+  CLI::App& command =
+      *app.add_subcommand("compare", "Show what changed between two stored runs, or since a date");
   command.add_option("before", options->before,
                      "A run's id, or the start of one [the run before the latest]");
   command.add_option("after", options->after, "The same [the latest run]");
-  command.add_option("--since", options->since, "Compare each card's latest figures with those from before this date")
+  command
+      .add_option("--since", options->since,
+                  "Compare each card's latest figures with those from before this date")
       ->type_name("DATE")
       ->excludes("before");
   command.add_flag("--all", options->all, "List every card that differs");

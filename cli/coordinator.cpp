@@ -79,7 +79,10 @@ void serve_fleet(CoordinatorOptions options) {
   coordinator::FleetServer server(fleet, listen, access);
   std::optional<coordinator::HttpServer> http_server;
   if (http) {
-    http->port = http_server.emplace(fleet, [&] { return actions.halted(); }, *http, access).port();
+    http->port = http_server
+                     .emplace(
+                         fleet, [&] { return actions.halted(); }, *http, access)
+                     .port();
     spdlog::info("HTTP on {}", http->text());
   }
   listen.port = server.port();
@@ -123,17 +126,23 @@ void add_coordinator_command(CLI::App& app, int& /*exit_status*/) {
   command
       .add_flag("--slurm-drain", actions.slurm_drain, "Drain failing nodes, and resume them once they pass")
       ->group("Actions");
-  command.add_flag("--kubernetes-cordon", actions.kubernetes_cordon, "Cordon failing nodes and give them a condition, and undo it once they pass")
+  command
+      .add_flag("--kubernetes-cordon", actions.kubernetes_cordon,
+                "Cordon failing nodes and give them a condition, and undo it once they pass")
       ->group("Actions");
   command.add_option("--kubernetes-api", actions.kubernetes.api, "The API server [that of this pod]")
       ->type_name("HOST:PORT")
       ->needs("--kubernetes-cordon")
       ->group("Actions");
-  command.add_option("--kubernetes-account", actions.kubernetes.account, "A folder with its token and ca.crt [that of this pod]")
+  command
+      .add_option("--kubernetes-account", actions.kubernetes.account,
+                  "A folder with its token and ca.crt [that of this pod]")
       ->type_name("FOLDER")
       ->needs("--kubernetes-cordon")
       ->group("Actions");
-  command.add_flag("--drain-driver-errors", actions.drain_driver_errors, "Also drain or cordon a node on which CUDA will not start")
+  command
+      .add_flag("--drain-driver-errors", actions.drain_driver_errors,
+                "Also drain or cordon a node on which CUDA will not start")
       ->group("Actions");
   command
       .add_option("--max-drain-share", actions.max_drain_share,

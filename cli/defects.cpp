@@ -16,10 +16,13 @@ void add_defects_command(CLI::App& app) {
   };
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand("defects", "List the faults on record, and what would close each");
-  command.add_option("subject", options->subject, "Only those of these hosts or this card, each with its history")
+  command
+      .add_option("subject", options->subject,
+                  "Only those of these hosts or this card, each with its history")
       ->type_name("HOSTLIST|UUID|SERIAL|ID");
   command.add_flag("--all", options->all, "Closed ones too");
-  command.add_flag("--simulated", options->simulated, "Those of the simulated fleet, though there is a real one");
+  command.add_flag("--simulated", options->simulated,
+                   "Those of the simulated fleet, though there is a real one");
   options->output.add_to(command, {"table", "json", "csv", "html"});
   options->add_to(command);
   command.footer(

@@ -74,13 +74,13 @@ pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, 
 }
 
 coordinator::html::Sources page_sources(const RemoteOptions& remote, const StoreOptions& store,
-                                                const StandardOptions& standards) {
+                                        const StandardOptions& standards) {
   struct Local {
     coordinator::Store store;
     coordinator::Standards standards;
   };
   const auto history = [&, connection = std::optional<coordinator::FleetClient>(),
-          local = std::shared_ptr<Local>()](const pb::HistoryRequest& request) mutable {
+                        local = std::shared_ptr<Local>()](const pb::HistoryRequest& request) mutable {
     if (!connection) connection = remote.connect();
     if (connection) return connection->history(request);
     if (!local) local.reset(new Local{store.open(), standards.standards(standards.read())});

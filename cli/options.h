@@ -94,11 +94,12 @@ struct ReportOptions {
   void write(const pb::Report& report) const;
 };
 
-/// A stored run, judged as it was at the time unless the flags name other files; or what a fleet coordinator has under the name.
+/// A stored run, judged as it was at the time unless the flags name other files; or what a fleet coordinator
+/// has under the name.
 pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
                       const StandardOptions& standards);
 /// From the same place. It opens nothing until it is asked, and the options must outlive it.
 coordinator::html::Sources page_sources(const RemoteOptions& remote, const StoreOptions& store,
-                                                const StandardOptions& standards);
+                                        const StandardOptions& standards);
 
 }  // namespace fleetpeak::cli

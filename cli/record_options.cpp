@@ -47,35 +47,40 @@ auto Record::locally(coordinator::Store::Mode mode, Use use) const {
 
 pb::Report Record::view(const pb::ReportRequest& request, const FreshnessOptions& freshness) const {
   if (const auto connection = remote_.connect()) return connection->report(request);
-  return locally(coordinator::Store::Mode::read, [&](coordinator::Store& store, coordinator::FleetRecord& /*record*/) {
-    const std::optional<bool> simulated = request.simulated() ? std::optional(true) : std::nullopt;
-    return request.before().empty()
-               ? coordinator::view_of_fleet(store.fleet(), simulated, unix_seconds(), freshness.read())
-               : coordinator::fleet_before(store, request.before(), simulated, coordinator::standards_from({}));
-  });
+  return locally(
+      coordinator::Store::Mode::read, [&](coordinator::Store& store, coordinator::FleetRecord& /*record*/) {
+        const std::optional<bool> simulated = request.simulated() ? std::optional(true) : std::nullopt;
+        return request.before().empty()
+                   ? coordinator::view_of_fleet(store.fleet(), simulated, unix_seconds(), freshness.read())
+                   : coordinator::fleet_before(store, request.before(), simulated,
+                                               coordinator::standards_from({}));
+      });
 }
 
 pb::Defects Record::defects(const pb::DefectsRequest& request) const {
   if (const auto connection = remote_.connect()) return connection->defects(request);
-  return locally(coordinator::Store::Mode::read, [&](coordinator::Store& store, coordinator::FleetRecord& /*record*/) {
-    return coordinator::list_defects(store, request);
-  });
+  return locally(coordinator::Store::Mode::read,
+                 [&](coordinator::Store& store, coordinator::FleetRecord& /*record*/) {
+                   return coordinator::list_defects(store, request);
+                 });
 }
 
 pb::Cleared Record::clear(pb::ClearRequest request) const {
   request.set_caller(caller_name());
   if (const auto connection = remote_.connect()) return connection->clear(request);
-  return locally(coordinator::Store::Mode::existing, [&](coordinator::Store& /*store*/, coordinator::FleetRecord& record) {
-    return record.clear(request, request.caller());
-  });
+  return locally(coordinator::Store::Mode::existing,
+                 [&](coordinator::Store& /*store*/, coordinator::FleetRecord& record) {
+                   return record.clear(request, request.caller());
+                 });
 }
 
 pb::Cleared Record::amend(pb::Amendment amendment) const {
   amendment.set_caller(caller_name());
   if (const auto connection = remote_.connect()) return connection->amend(amendment);
-  return locally(coordinator::Store::Mode::existing, [&](coordinator::Store& /*store*/, coordinator::FleetRecord& record) {
-    return record.amend(amendment, amendment.caller());
-  });
+  return locally(coordinator::Store::Mode::existing,
+                 [&](coordinator::Store& /*store*/, coordinator::FleetRecord& record) {
+                   return record.amend(amendment, amendment.caller());
+                 });
 }
 
 void RecordOptions::add_to(CLI::App& command) {

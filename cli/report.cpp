@@ -17,9 +17,11 @@ void add_report_command(CLI::App& app, int& exit_status) {
     ReportOptions report;
   };
   const auto options = std::make_shared<Options>();
-  CLI::App& command = *app.add_subcommand("report", "Print a stored run or the whole fleet, and exit with its verdict");
+  CLI::App& command =
+      *app.add_subcommand("report", "Print a stored run or the whole fleet, and exit with its verdict");
   command.add_option("run", options->run, "A run's id, or the start of one [the latest run]");
-  command.add_flag("--fleet", options->fleet, "All that is known of the fleet, from all runs")->excludes("run");
+  command.add_flag("--fleet", options->fleet, "All that is known of the fleet, from all runs")
+      ->excludes("run");
   options->freshness.add_to(command);
   options->store.add_to(command);
   options->standards.add_to(command);
@@ -29,7 +31,8 @@ void add_report_command(CLI::App& app, int& exit_status) {
     command.get_option(flag)->excludes("--table", "--no-builtin-table", "--policy");
   for (const char* flag : {"--stale-hours", "--fresh-suite"})
     command.get_option(flag)->needs("--fleet")->excludes("--coordinator");
-  command.add_flag("--simulated", options->simulated, "The view of the simulated fleet, though there is a real one");
+  command.add_flag("--simulated", options->simulated,
+                   "The view of the simulated fleet, though there is a real one");
   command.footer(
       "The run is judged by the table and policy that it had, unless others are given.\n\n"
       "  fleetpeak report\n"
@@ -45,9 +48,10 @@ void add_report_command(CLI::App& app, int& exit_status) {
       throw InputError("--simulated: it needs --fleet or --coordinator");
     pb::ReportRequest view;
     view.set_simulated(options->simulated);
-    const pb::Report report = options->fleet || (options->remote.address && options->run.empty())
-                                  ? Record(options->remote, options->store).view(view, options->freshness)
-                                  : chosen_run(options->run, options->remote, options->store, options->standards);
+    const pb::Report report =
+        options->fleet || (options->remote.address && options->run.empty())
+            ? Record(options->remote, options->store).view(view, options->freshness)
+            : chosen_run(options->run, options->remote, options->store, options->standards);
     options->report.write(report);
     exit_status = coordinator::exit_status(report.verdict());
   });

@@ -54,7 +54,9 @@ void add_run_command(CLI::App& app, int& exit_status) {
       "run", "Measure the GPUs of this node, or under a launcher of every node, and give a verdict");
   command.add_option("--suite", options->suite, "quick, health, acceptance, or a file [quick]")
       ->type_name("NAME|FILE");
-  command.add_option("--only", options->only, "Run just these tests; TEST:SECONDS gives one its length")->delimiter(',')->type_name("TEST,...");
+  command.add_option("--only", options->only, "Run just these tests; TEST:SECONDS gives one its length")
+      ->delimiter(',')
+      ->type_name("TEST,...");
   const std::map<std::string, double> seconds_by_unit{
       {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
   command

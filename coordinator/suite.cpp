@@ -118,7 +118,8 @@ Suite load_suite(const std::string& name_or_path, const std::vector<std::string>
     const double least = info.is_soak ? shortest_soak_seconds : shortest_seconds;
     double length = info.seconds.value_or(seconds);
     if (lengths) length = lengths->number(name, least, longest_seconds).value_or(length);
-    suite.tests.push_back(planned(info, typed.find(':') == std::string::npos ? length : typed_length(typed, least)));
+    suite.tests.push_back(
+        planned(info, typed.find(':') == std::string::npos ? length : typed_length(typed, least)));
   }
   // Those are of the suite's own tests, and --only may have brought in the very test that sees them.
   if (!only.empty()) suite.blind_spots = {"the tests that --only left out"};

@@ -8,8 +8,8 @@
 #include "common/environment.h"
 #include "common/hostlist.h"
 #include "common/input.h"
-#include "coordinator/suite.h"
 #include "coordinator/rpc/access.h"
+#include "coordinator/suite.h"
 
 namespace fleetpeak::job {
 namespace {

@@ -20,8 +20,8 @@ std::string drain_reason(const pb::Node& node) {
   const auto add = [&](const auto& findings, const std::string& where) {
     for (const pb::Finding& finding : findings) {
       const std::string code = name_of(finding.code());
-      const bool counts = node.verdict() == pb::FAIL ? finding.severity() == pb::FAIL
-                                                     : finding.code() == pb::DRIVER_ERROR;
+      const bool counts =
+          node.verdict() == pb::FAIL ? finding.severity() == pb::FAIL : finding.code() == pb::DRIVER_ERROR;
       if (counts && std::ranges::count(causes, code) == 0) causes.push_back(code + where);
     }
   };
@@ -47,12 +47,14 @@ void announce(const ActionSettings& settings, const FleetHost& host, pb::Node no
   std::ostringstream json;
   write_json(json, change);
   if (const std::string failure = run_command(settings.on_change, json.str()).failure; !failure.empty())
-    spdlog::warn("{} failed for {}: {}", settings.on_change.front(), printable(host.host), printable(failure));
+    spdlog::warn("{} failed for {}: {}", settings.on_change.front(), printable(host.host),
+                 printable(failure));
 }
 
 }  // namespace
 
-Actions::Actions(FleetCoordinator& fleet, ActionSettings settings) : fleet_(fleet), settings_(std::move(settings)) {
+Actions::Actions(FleetCoordinator& fleet, ActionSettings settings)
+    : fleet_(fleet), settings_(std::move(settings)) {
   const auto add = [&](std::unique_ptr<Scheduler> scheduler) {
     lanes_.emplace_back().name = scheduler ? scheduler->name() : "on-change";
     lanes_.back().scheduler = std::move(scheduler);
@@ -84,7 +86,8 @@ void Actions::catch_up(Lane& lane, const std::function<bool()>& stop) {
   for (FleetHost& host : hosts) {
     if (lane.rehearsed.contains(host.host)) host.done = lane.rehearsed.at(host.host);
   }
-  lane.scheduler ? settle_nodes(lane, std::move(hosts), stop) : announce_changes(lane, std::move(hosts), stop);
+  lane.scheduler ? settle_nodes(lane, std::move(hosts), stop)
+                 : announce_changes(lane, std::move(hosts), stop);
   lane.revision = revision;
 }
 
@@ -121,8 +124,8 @@ Settled Actions::settle_node(Scheduler& scheduler, FleetHost& host, bool may_dra
 void Actions::settle_nodes(Lane& lane, std::vector<FleetHost> hosts, const std::function<bool()>& stop) {
   // So many at once are more likely a wrong table, a driver update or the room than so many bad nodes.
   const auto failing = std::ranges::count_if(hosts, [&](const FleetHost& host) { return is_out(host); });
-  const bool too_many =
-      failing > 1 && static_cast<double>(failing) > settings_.max_drain_share * static_cast<double>(hosts.size());
+  const bool too_many = failing > 1 && static_cast<double>(failing) >
+                                           settings_.max_drain_share * static_cast<double>(hosts.size());
   if (halted_.exchange(too_many) != too_many) {
     spdlog::warn("{} of {} nodes fail, so draining {}", failing, hosts.size(),
                  too_many ? "has stopped; see --max-drain-share" : "goes on");

@@ -33,10 +33,12 @@ std::string our_reason(const json& node) {
   return node.value(json::json_pointer("/metadata/annotations") / annotation, std::string());
 }
 
-// A cordon has no reason of its own. The server knows who set it, also after someone has lifted ours and set theirs.
+// A cordon has no reason of its own. The server knows who set it, also after someone has lifted ours and set
+// theirs.
 bool is_our_cordon(const json& node) {
   const json owners = node.value("/metadata/managedFields"_json_pointer, json::array());
-  return is_cordoned(node) && !our_reason(node).empty() && std::ranges::none_of(owners, [](const json& owner) {
+  return is_cordoned(node) && !our_reason(node).empty() &&
+         std::ranges::none_of(owners, [](const json& owner) {
            return owner.value("manager", "") != manager &&
                   owner.contains("/fieldsV1/f:spec/f:unschedulable"_json_pointer);
          });
@@ -83,11 +85,13 @@ class Kubernetes final : public Scheduler {
 
   Settled release(const std::vector<std::string>& names) override {
     return with_node(names, [&](const std::string& host, json node) {
-      if (!condition_of(node).empty()) node = set_condition(host, std::move(node), false, "The node has passed.");
+      if (!condition_of(node).empty())
+        node = set_condition(host, std::move(node), false, "The node has passed.");
       if (is_our_cordon(node)) {
         set_cordon(host, node, nullptr);
       } else if (!our_reason(node).empty()) {
-        patch(host, "", node, {{"metadata", {{"annotations", {{annotation, nullptr}}}}}}, "remove its annotation");
+        patch(host, "", node, {{"metadata", {{"annotations", {{annotation, nullptr}}}}}},
+              "remove its annotation");
       }
       return Settled::yes;
     });
@@ -105,11 +109,12 @@ class Kubernetes final : public Scheduler {
     const std::string target = "/api/v1/nodes/" + path;
     const httplib::Result answer =
         change.is_null() ? client.Get(target.c_str())
-                         : client.Patch(fmt::format("{}?fieldManager={}", target, manager).c_str(), change.dump(),
-                                        "application/strategic-merge-patch+json");
+                         : client.Patch(fmt::format("{}?fieldManager={}", target, manager).c_str(),
+                                        change.dump(), "application/strategic-merge-patch+json");
     if (!answer) throw ApiError(fmt::format("{}: {}", api_.text(), httplib::to_string(answer.error())));
     if (answer->status == 404) return std::nullopt;
-    if (answer->status != 200) throw ApiError(fmt::format("status {}: {}", answer->status, answer->body.substr(0, 400)));
+    if (answer->status != 200)
+      throw ApiError(fmt::format("status {}: {}", answer->status, answer->body.substr(0, 400)));
     return json::parse(answer->body);
   }
 
@@ -130,11 +135,14 @@ class Kubernetes final : public Scheduler {
     }
   }
 
-  /// Gives the node as it then is. The server refuses the change if anyone has changed the node since it was read.
-  json patch(const std::string& host, const char* part, const json& node, json change, const std::string& what) const {
+  /// Gives the node as it then is. The server refuses the change if anyone has changed the node since it was
+  /// read.
+  json patch(const std::string& host, const char* part, const json& node, json change,
+             const std::string& what) const {
     change["metadata"]["resourceVersion"] = node.at("metadata").at("resourceVersion");
     json changed = dry_run_ ? node : call(host + part, change).value_or(node);
-    spdlog::info("{}{}: {}", dry_run_ ? "dry run, would tell Kubernetes of " : "told Kubernetes of ", host, what);
+    spdlog::info("{}{}: {}", dry_run_ ? "dry run, would tell Kubernetes of " : "told Kubernetes of ", host,
+                 what);
     return changed;
   }
 

@@ -18,8 +18,8 @@ enum class Settled {
   no,
 };
 
-/// It puts its own name first in a reason, and undoes only what it has done itself. `names` are the spellings of
-/// one node's name, of which the scheduler may know any.
+/// It puts its own name first in a reason, and undoes only what it has done itself. `names` are the spellings
+/// of one node's name, of which the scheduler may know any.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;

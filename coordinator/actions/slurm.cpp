@@ -52,10 +52,12 @@ class Slurm final : public Scheduler {
     if (!may_drain) return Settled::no;
     return with_node(names, [&](const SlurmNode& node) {
       if (!node.is_ours() && (node.drained || node.out || !node.reason.empty())) {
-        spdlog::info("{} fails, and is left alone: Slurm has the reason '{}'", node.name, printable(node.reason));
+        spdlog::info("{} fails, and is left alone: Slurm has the reason '{}'", node.name,
+                     printable(node.reason));
         return Settled::yes;
       }
-      return node.drained && node.reason == reason ? Settled::yes : update(node, {"State=DRAIN", "Reason=" + reason});
+      return node.drained && node.reason == reason ? Settled::yes
+                                                   : update(node, {"State=DRAIN", "Reason=" + reason});
     });
   }
 
@@ -66,7 +68,8 @@ class Slurm final : public Scheduler {
   }
 
  private:
-  static Settled with_node(const std::vector<std::string>& names, const std::function<Settled(const SlurmNode&)>& act) {
+  static Settled with_node(const std::vector<std::string>& names,
+                           const std::function<Settled(const SlurmNode&)>& act) {
     for (const std::string& host : names) {
       const CommandResult shown =
           names_one_node(host) ? run_command({"scontrol", "show", "node", host}) : CommandResult();

@@ -55,7 +55,9 @@ struct FleetClient::Connection {
     constexpr long probe_microseconds = 500'000;
     client.set_connection_timeout(0, probe_microseconds);
     client.set_read_timeout(0, probe_microseconds);
-    const auto on_request = [](SSL* /*tls*/, void* asked) { return static_cast<int>(*static_cast<bool*>(asked) = true); };
+    const auto on_request = [](SSL* /*tls*/, void* asked) {
+      return static_cast<int>(*static_cast<bool*>(asked) = true);
+    };
     SSL_CTX_set_cert_cb(client.ssl_context(), on_request, &seen.asked_for_certificate);
     const auto on_broken_pipe = std::signal(SIGPIPE, SIG_IGN);
     seen.error = client.Head("/").error();
@@ -78,11 +80,13 @@ struct FleetClient::Connection {
           address));
     }
     // The second look is for a coordinator that was just going down.
-    if (asked_for_certificate && !channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::seconds(2)) &&
+    if (asked_for_certificate &&
+        !channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::seconds(2)) &&
         probe().asked_for_certificate) {
       throw InputError(fmt::format("the coordinator at {} refuses: {}", address,
-                                   has_certificate ? "--tls-cert is not signed by its --tls-ca, or has expired"
-                                                   : "it needs a client certificate; give --tls-cert and --tls-key"));
+                                   has_certificate
+                                       ? "--tls-cert is not signed by its --tls-ca, or has expired"
+                                       : "it needs a client certificate; give --tls-cert and --tls-key"));
     }
   }
 
@@ -93,7 +97,8 @@ struct FleetClient::Connection {
   Answer ask(grpc::Status (pb::Fleet::Stub::*method)(grpc::ClientContext*, const Request&, Answer*),
              const Request& request) const {
     Answer answer;
-    call(for_questions, [&](grpc::ClientContext& context) { return (*stub.*method)(&context, request, &answer); });
+    call(for_questions,
+         [&](grpc::ClientContext& context) { return (*stub.*method)(&context, request, &answer); });
     return answer;
   }
 
@@ -113,9 +118,11 @@ struct FleetClient::Connection {
           code == grpc::RESOURCE_EXHAUSTED || code == grpc::PERMISSION_DENIED) {
         throw InputError(fmt::format("the coordinator at {} refuses: {}", address, cause));
       }
-      if (code == grpc::UNAVAILABLE && (!std::exchange(diagnosed, true) || Clock::now() >= deadline)) refuse_mismatch();
+      if (code == grpc::UNAVAILABLE && (!std::exchange(diagnosed, true) || Clock::now() >= deadline))
+        refuse_mismatch();
       if (Clock::now() >= deadline && is_connected())
-        throw Unable(fmt::format("the coordinator at {} is there, but does not do its work ({})", address, cause));
+        throw Unable(
+            fmt::format("the coordinator at {} is there, but does not do its work ({})", address, cause));
       if (Clock::now() >= deadline)
         throw Unreachable(fmt::format("the coordinator at {} does not answer ({})", address, cause));
       // Spread out, so that a fleet that lost its coordinator together does not come back together.

@@ -88,7 +88,8 @@ std::optional<pb::ReportPart> FleetDestination::ask_verdict(const pb::Run& run, 
     return answer;
   } catch (const std::runtime_error& error) {
     trouble_ = error.what();
-    away_ = dynamic_cast<const Unreachable*>(&error) != nullptr && dynamic_cast<const Unable*>(&error) == nullptr;
+    away_ =
+        dynamic_cast<const Unreachable*>(&error) != nullptr && dynamic_cast<const Unable*>(&error) == nullptr;
     return std::nullopt;
   }
 }
@@ -132,7 +133,9 @@ void FleetDestination::deliver_spool() const {
     try {
       hand_over(
           path, kept_before_.contains(path) ? run_.id() : "",
-          [&](const StoredRun& kept, std::vector<pb::Update> updates) { send(kept.run, std::move(updates), 0); },
+          [&](const StoredRun& kept, std::vector<pb::Update> updates) {
+            send(kept.run, std::move(updates), 0);
+          },
           [&](const StoredRun& /*kept*/, const pb::JudgeRequest& request) {
             remote_.judge(request, patience(0, fs::file_size(path)));
           });

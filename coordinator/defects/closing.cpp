@@ -57,17 +57,18 @@ std::string run_flags(const std::vector<const pb::Target*>& tests) {
   if (tests.empty()) return "";
   const auto& suites = shortest_suites_first();
   const SuiteLengths& suite = std::ranges::max_element(suites, {}, [&](const SuiteLengths& each) {
-                                return std::ranges::count_if(
-                                    tests, [&](const pb::Target* test) { return gives_length(each, *test); });
-                              })[0];
+    return std::ranges::count_if(tests, [&](const pb::Target* test) { return gives_length(each, *test); });
+  })[0];
   const bool in_suite = std::ranges::all_of(tests, [&](const pb::Target* test) {
-    return gives_length(suite, *test) && std::ranges::count(suite.own.tests, test->test(), &pb::Test::name) > 0;
+    return gives_length(suite, *test) &&
+           std::ranges::count(suite.own.tests, test->test(), &pb::Test::name) > 0;
   });
   const bool whole = in_suite && tests.size() > most_tests_named && &suite != &suites.back();
   std::vector<std::string> only;
   std::string duration;
   for (const pb::Target* test : tests) {
-    only.push_back(gives_length(suite, *test) ? test->test() : fmt::format("{}:{}", test->test(), test->seconds()));
+    only.push_back(gives_length(suite, *test) ? test->test()
+                                              : fmt::format("{}:{}", test->test(), test->seconds()));
     if (is_soak_test(test->test()) && test->seconds() > 0 &&
         test->seconds() != planned_seconds(suite.lengths, test->test()))
       duration = fmt::format(" --duration {}", test->seconds());
@@ -78,8 +79,9 @@ std::string run_flags(const std::vector<const pb::Target*>& tests) {
 
 bool needs_other_nodes(const pb::Defect& defect) {
   return defect.subject() == pb::Defect::GROUP ||
-         std::ranges::any_of(defect.targets(),
-                             [](const pb::Target& target) { return is_kind(target.test(), TestKind::exchange); });
+         std::ranges::any_of(defect.targets(), [](const pb::Target& target) {
+           return is_kind(target.test(), TestKind::exchange);
+         });
 }
 
 std::string launcher_of(const pb::Defect& defect) {
@@ -100,7 +102,8 @@ std::string command_of(const pb::Defect& defect) {
                        std::ranges::any_of(defect.targets(), [](const pb::Target& target) {
                          return !target.between().empty();
                        });
-  return launcher_of(defect) + "fleetpeak run" + run_flags(tests_to_pass(defect)) + (of_path ? " --all-pairs" : "");
+  return launcher_of(defect) + "fleetpeak run" + run_flags(tests_to_pass(defect)) +
+         (of_path ? " --all-pairs" : "");
 }
 
 std::string links_text(const pb::LinkFigures& links) {
@@ -115,12 +118,14 @@ std::string links_text(const pb::LinkFigures& links) {
 std::string condition_of(const pb::Defect& defect) {
   if (defect.subject() == pb::Defect::GROUP && !defect.change().empty())
     return "each of its cards reaches its earlier figures";
-  if (defect.has_expected_gpus()) return "the node has " + counted(defect.expected_gpus(), "GPU") + ", all tested";
+  if (defect.has_expected_gpus())
+    return "the node has " + counted(defect.expected_gpus(), "GPU") + ", all tested";
   if (defect.code() == pb::DRIVER_ERROR) return "CUDA starts, and a card is tested";
   std::vector<std::string> tests, figures;
   for (const pb::Target* test : tests_to_pass(defect)) {
-    tests.push_back(test->seconds() <= 1 ? test->test()
-                                         : fmt::format("{} (for {})", test->test(), time_span(test->seconds())));
+    tests.push_back(test->seconds() <= 1
+                        ? test->test()
+                        : fmt::format("{} (for {})", test->test(), time_span(test->seconds())));
   }
   for (const pb::Target& target : defect.targets()) {
     if (target.met() || !(target.figure() > 0)) continue;
@@ -132,8 +137,13 @@ std::string condition_of(const pb::Defect& defect) {
     figures.push_back(links);
   std::string text = fmt::format("{} passes {}", defect.card_left() ? "the card in its slot" : "it",
                                  tests.empty() ? "any test without this finding" : listed(tests));
-  if (!figures.empty()) text += ", with " + listed(figures, 3);
-  if (defect.with_cards() > 1) text += fmt::format(", while {} cards of the node are loaded", defect.with_cards());
+  if (figures.size() > most_tests_named) {
+    text += ", each with its figure, such as " + figures.front();
+  } else if (!figures.empty()) {
+    text += ", with " + listed(figures);
+  }
+  if (defect.with_cards() > 1)
+    text += fmt::format(", while {} cards of the node are loaded", defect.with_cards());
   const auto needs = [&](const char* field) {
     return std::ranges::any_of(defect.targets(), [&](const pb::Target& target) {
       return std::ranges::count(target.needs(), field) > 0;

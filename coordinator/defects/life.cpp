@@ -38,9 +38,9 @@ void settle_demand(pb::Defect& defect) {
   const bool grave = defect.code() == pb::WRONG_RESULT || defect.code() == pb::MEMORY_ERROR;
   // A new card is an operator's doing already.
   demand_clear(defect, defect.severity() != pb::FAIL || defect.card_left() ? nullptr
-                       : grave                                            ? cannot_be_trusted
-                       : defect.bookkeeping().recurring()                 ? keeps_coming_back
-                                                                          : nullptr);
+                       : grave                                             ? cannot_be_trusted
+                       : defect.bookkeeping().recurring()                  ? keeps_coming_back
+                                                                           : nullptr);
 }
 
 void start_over(pb::Defect& defect, Moment moment) {
@@ -72,7 +72,8 @@ void forget_last_time(pb::Defect& defect) {
 void count_failure(pb::Defect& defect, double time) {
   pb::Defect::Bookkeeping& books = *defect.mutable_bookkeeping();
   auto& times = *books.mutable_failed_at();
-  times.erase(std::remove_if(times.begin(), times.end(), [&](double then) { return time - then > recurring_seconds; }),
+  times.erase(std::remove_if(times.begin(), times.end(),
+                             [&](double then) { return time - then > recurring_seconds; }),
               times.end());
   times.Add(time);
   books.set_recurring(times.size() >= openings_until_recurring);
@@ -122,10 +123,13 @@ void add_names(pb::Defect& defect, const pb::Finding& finding) {
 
 const std::string& last_step(const pb::Defect& defect) {
   const auto& events = defect.events();
-  return std::find_if(events.rbegin(), std::prev(events.rend()), [](const pb::Defect::Event& event) {
-           return event.kind() == "opened" || event.kind() == "cleared" || event.kind() == "followed" ||
-                  event.kind() == "forgotten" || event.kind() == "closed";
-         })->kind();
+  return std::find_if(events.rbegin(), std::prev(events.rend()),
+                      [](const pb::Defect::Event& event) {
+                        return event.kind() == "opened" || event.kind() == "cleared" ||
+                               event.kind() == "followed" || event.kind() == "forgotten" ||
+                               event.kind() == "closed";
+                      })
+      ->kind();
 }
 
 }  // namespace
@@ -143,7 +147,8 @@ bool is_same_fault(const pb::Defect& defect, const pb::Finding& finding) {
   const bool same_test = std::ranges::any_of(
       finding.tests(), [&](const std::string& test) { return std::ranges::count(defect.tests(), test) > 0; });
   if (defect.subject() != pb::Defect::CARD)
-    return defect.code() == finding.code() && (same_test || (finding.tests().empty() && defect.tests().empty()));
+    return defect.code() == finding.code() &&
+           (same_test || (finding.tests().empty() && defect.tests().empty()));
   return defect.code() == finding.code() ||
          (!is_closed(defect) && same_test && (is_vague(defect.code()) || is_vague(finding.code())) &&
           is_of_speed(defect.code()) && is_of_speed(finding.code()));
@@ -230,10 +235,14 @@ void take_retest(pb::Defect& defect, const Retest& retest, const pb::Run& run, c
     defect.set_last_seen(run.started());
   }
   const bool all_met = std::ranges::all_of(defect.targets(), &pb::Target::met);
+  const std::string lack =
+      retest.lack + (retest.by_figure
+                         ? ". If that no longer applies, 'fleetpeak accept " + defect.id() + "' drops it."
+                         : ".");
   if (retest.as_bad && defect.state() == pb::Defect::REPAIRED) {
     set_state(defect, pb::Defect::OPEN);
     settle_demand(defect);
-    add_event(defect, occasion, "opened", "It is still there after the repair: " + retest.lack + ".");
+    add_event(defect, occasion, "opened", "It is still there after the repair: " + lack);
   } else if (all_met && defect.needs_clear()) {
     start_over(defect, 0);
     add_event(defect, occasion, "retested", "It passed, which counts only after 'fleetpeak clear'.");
@@ -242,9 +251,10 @@ void take_retest(pb::Defect& defect, const Retest& retest, const pb::Run& run, c
     const bool of_lost_card = defect.card_left() && !defect.bookkeeping().of_slot();
     defect.mutable_bookkeeping()->set_dormant(of_lost_card);
     add_event(defect, occasion, "closed",
-              of_lost_card ? "Its slot has passed. It opens again if the card returns." : "It has passed its tests.");
+              of_lost_card ? "Its slot has passed. It opens again if the card returns."
+                           : "It has passed its tests.");
   } else if (!retest.lack.empty()) {
-    add_event(defect, occasion, "retested", "That does not close it: " + retest.lack + ".");
+    add_event(defect, occasion, "retested", "That does not close it: " + lack);
   }
 }
 
@@ -335,7 +345,8 @@ void follow(pb::Defect& defect, const Occasion& occasion, const std::string& how
 
 void doubt_machine(pb::Defect& defect, const Occasion& occasion) {
   // A warning drains nothing, and an operator who has cleared a defect knows of the repair.
-  if (is_closed(defect) || defect.severity() == pb::WARN || was_cleared(defect) || defect.why_clear() == other_machine)
+  if (is_closed(defect) || defect.severity() == pb::WARN || was_cleared(defect) ||
+      defect.why_clear() == other_machine)
     return;
   demand_clear(defect, other_machine);
   add_event(defect, occasion, "doubted", other_machine);

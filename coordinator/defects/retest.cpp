@@ -20,17 +20,21 @@ const Retest target_met{.tried = true};
 
 Retest says_nothing(const std::string& why) { return {.tried = true, .lack = why}; }
 Retest fell_short(const std::string& how, bool as_bad = false) { return {true, how, true, as_bad}; }
+Retest below_figure(const std::string& how, bool as_bad = false) { return {true, how, true, as_bad, true}; }
 
-Retest try_targets(pb::Defect& defect, const pb::Run& run, const std::function<Retest(const pb::Target&)>& check) {
+Retest try_targets(pb::Defect& defect, const pb::Run& run,
+                   const std::function<Retest(const pb::Target&)>& check) {
   Retest all;
   for (pb::Target& target : *defect.mutable_targets()) {
     const auto planned = std::ranges::find(run.tests(), target.test(), &pb::Test::name);
-    if (!target.test().empty() && (planned == run.tests().end() || planned->seconds() < target.seconds())) continue;
+    if (!target.test().empty() && (planned == run.tests().end() || planned->seconds() < target.seconds()))
+      continue;
     const Retest one = check(target);
     if (!one.tried) continue;
     if (one.lack.empty() || one.fell_short) target.set_met(one.lack.empty());
     if (all.lack.empty() || (one.fell_short && !all.fell_short)) all.lack = one.lack;
-    all = {true, all.lack, all.fell_short || one.fell_short, all.as_bad || one.as_bad};
+    all = {true, all.lack, all.fell_short || one.fell_short, all.as_bad || one.as_bad,
+           all.by_figure || one.by_figure};
   }
   return all;
 }
@@ -47,8 +51,8 @@ const pb::Finding* finding_against(const pb::Defect& defect, const pb::Target& t
 }
 
 Retest found_wanting(const pb::Target& target, const pb::Finding& finding) {
-  const std::string text =
-      fmt::format("{} had the finding {}", target.test().empty() ? "it" : target.test(), name_of(finding.code()));
+  const std::string text = fmt::format("{} had the finding {}", target.test().empty() ? "it" : target.test(),
+                                       name_of(finding.code()));
   return finding.severity() == pb::UNTESTED ? says_nothing(text) : fell_short(text);
 }
 
@@ -61,14 +65,16 @@ Retest compare_figure(const pb::Target& target, const pb::Run& run, double value
   // A sound card is slower in a much longer test.
   if (!are_like_lengths(target.test(), target.seconds(), planned_seconds(run.tests(), target.test())))
     return says_nothing(text);
-  return fell_short(text, target.has_found() && sign * value <= sign * (target.found() + target.figure()) / 2);
+  return below_figure(text,
+                      target.has_found() && sign * value <= sign * (target.found() + target.figure()) / 2);
 }
 
 Retest compare_links(const pb::Defect& defect, const pb::LinkFigures& figures) {
   return reaches(figures, defect.must_reach())
              ? target_met
-             : fell_short(defect.must_reach().has_speed() ? "its figure is still short of what was expected"
-                                                          : "its links are still short of what was expected");
+             : below_figure(defect.must_reach().has_speed()
+                                ? "its figure is still short of what was expected"
+                                : "its links are still short of what was expected");
 }
 
 std::optional<Retest> lacks_cards(unsigned wanted, const pb::Node& node) {
@@ -100,7 +106,8 @@ Retest try_card(const pb::Defect& defect, const pb::Target& target, const pb::Ru
     if (lacks_test && (gpu.model() != defect.model() || present_cards(node).size() == 1)) return target_met;
     return says_nothing(target.test() + " gave no result that counts");
   }
-  if (const pb::Finding* finding = finding_against(defect, target, gpu)) return found_wanting(target, *finding);
+  if (const pb::Finding* finding = finding_against(defect, target, gpu))
+    return found_wanting(target, *finding);
   if (is_kind(target.test(), TestKind::gpu_link)) {
     const pb::Finding* finding = finding_against(defect, target, node);
     if (finding != nullptr && finding->severity() >= pb::UNTESTED) return found_wanting(target, *finding);
@@ -109,19 +116,22 @@ Retest try_card(const pb::Defect& defect, const pb::Target& target, const pb::Ru
   if (gpu.model() != defect.model() && (defect.card_left() || gpu.uuid() != defect.uuid())) return target_met;
 
   for (const std::string& need : target.needs()) {
-    if (!has_need(need, gpu, result)) return says_nothing("it had no " + need + ", and so could not show the fault");
+    if (!has_need(need, gpu, result))
+      return says_nothing("it had no " + need + ", and so could not show the fault");
   }
   if (Retest links = compare_links(defect, link_figures(gpu)); links.fell_short) return links;
   if (target.measure() == pb::Target::SMS) return compare_figure(target, run, gpu.sms());
   if (result == nullptr) return target_met;
   const bool per_clock = target.measure() == pb::Target::WORK_PER_CLOCK;
   Retest shown = compare_figure(target, run, per_clock ? result->ops_per_clock_per_sm() : result->value());
-  if (!shown.lack.empty() && target.unless_capped() && meets_the_cap(run, node, gpu, target.test(), standards))
+  if (!shown.lack.empty() && target.unless_capped() &&
+      meets_the_cap(run, node, gpu, target.test(), standards))
     return target_met;
   return shown;
 }
 
-Retest try_copies(const pb::Defect& defect, const pb::Target& target, const pb::Run& run, const pb::Node& node) {
+Retest try_copies(const pb::Defect& defect, const pb::Target& target, const pb::Run& run,
+                  const pb::Node& node) {
   const auto has_copies = [](const pb::Gpu& gpu) { return copies_of(gpu) != nullptr; };
   if (!std::ranges::all_of(node.gpus(), has_copies) || node.gpus().empty())
     return says_nothing("not every card made its copies");
@@ -129,7 +139,8 @@ Retest try_copies(const pb::Defect& defect, const pb::Target& target, const pb::
   pb::LinkFigures best;
   double of_pair = 0;
   for (const pb::Gpu& gpu : node.gpus()) {
-    if (const pb::Finding* finding = finding_against(defect, target, gpu)) return found_wanting(target, *finding);
+    if (const pb::Finding* finding = finding_against(defect, target, gpu))
+      return found_wanting(target, *finding);
     raise_to(best, link_figures(gpu));
     if (std::ranges::count(target.between(), gpu.pci_bus_id()) == 0) continue;
     for (const pb::PeerCopy& copy : copies_of(gpu)->copies()) {
@@ -138,7 +149,9 @@ Retest try_copies(const pb::Defect& defect, const pb::Target& target, const pb::
     }
   }
   if (of_pair > 0) return compare_figure(target, run, of_pair);
-  const auto is_on_bus = [&](const std::string& id) { return std::ranges::count(node.pci_bus_ids(), id) > 0; };
+  const auto is_on_bus = [&](const std::string& id) {
+    return std::ranges::count(node.pci_bus_ids(), id) > 0;
+  };
   if (!target.between().empty() && std::ranges::all_of(target.between(), is_on_bus))
     return says_nothing("the two cards made no copies with each other");
   return compare_links(defect, best);
@@ -149,14 +162,17 @@ Retest try_network(const pb::Defect& defect, const pb::Target& target, const pb:
   if (!network.has_send_gb_per_s()) return says_nothing("it had no exchange with another node");
   for (const std::string& need : target.needs()) {
     if (!has_need(need, network))
-      return says_nothing(need == "ports" ? "its ports could not be read" : "it was not among three like nodes");
+      return says_nothing(need == "ports" ? "its ports could not be read"
+                                          : "it was not among three like nodes");
   }
   if (Retest links = compare_links(defect, link_figures(network)); links.fell_short) return links;
   return compare_figure(target, run, network.latency_us());
 }
 
-Retest try_node(const pb::Defect& defect, const pb::Target& target, const pb::Run& run, const pb::Node& node) {
-  if (const pb::Finding* finding = finding_against(defect, target, node)) return found_wanting(target, *finding);
+Retest try_node(const pb::Defect& defect, const pb::Target& target, const pb::Run& run,
+                const pb::Node& node) {
+  if (const pb::Finding* finding = finding_against(defect, target, node))
+    return found_wanting(target, *finding);
   if (is_kind(target.test(), TestKind::exchange)) return try_network(defect, target, run, node.network());
   if (is_kind(target.test(), TestKind::gpu_link)) return try_copies(defect, target, run, node);
   if (!target.test().empty()) {
@@ -167,7 +183,8 @@ Retest try_node(const pb::Defect& defect, const pb::Target& target, const pb::Ru
   }
   if (cards_loaded(node) == 0) return untried;
   if (const std::size_t present = present_cards(node).size(); present < defect.expected_gpus())
-    return fell_short(fmt::format("it has {}, and has to have {}", counted(present, "GPU"), defect.expected_gpus()), true);
+    return fell_short(
+        fmt::format("it has {}, and has to have {}", counted(present, "GPU"), defect.expected_gpus()), true);
   return lacks_cards(defect.expected_gpus(), node).value_or(target_met);
 }
 
@@ -199,7 +216,8 @@ Retest retest_cards(pb::Defect& defect, const pb::Run& run, const pb::Node& node
 
 Retest retest_node(pb::Defect& defect, const pb::Run& run, const pb::Node& node) {
   if (!has_reported(node)) return untried;
-  return try_targets(defect, run, [&](const pb::Target& target) { return try_node(defect, target, run, node); });
+  return try_targets(defect, run,
+                     [&](const pb::Target& target) { return try_node(defect, target, run, node); });
 }
 
 Retest retest_group(pb::Defect& defect, const pb::Report& report,
@@ -209,7 +227,8 @@ Retest retest_group(pb::Defect& defect, const pb::Report& report,
   if (std::ranges::count(members, nullptr) > 0) return untried;
   return try_targets(defect, report.run(), [&](const pb::Target& target) {
     if (!target.between().empty()) return try_path(target, report.run(), *members.front(), *members.back());
-    if (const pb::Finding* finding = finding_against(defect, target, report)) return found_wanting(target, *finding);
+    if (const pb::Finding* finding = finding_against(defect, target, report))
+      return found_wanting(target, *finding);
     const bool all_gave_one = std::ranges::all_of(members, [&](const pb::Node* node) {
       const pb::Result* result = find_result(*node, target.test());
       return result != nullptr && result->excluded().empty();

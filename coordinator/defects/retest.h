@@ -19,6 +19,8 @@ struct Retest {
   bool fell_short = false;
   /// That figure is nearer to the faulty one than to the target.
   bool as_bad = false;
+  /// Only the figure on record stands in its way, and the run itself had no such finding.
+  bool by_figure = false;
 };
 
 /// `cards` are those that must pass: the card itself, its slices, or what has taken its place.

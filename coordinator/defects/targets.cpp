@@ -49,7 +49,8 @@ bool bears_on(const pb::Finding& finding, const pb::Gpu& gpu, const std::string&
            });
   }
   if (result == nullptr) return false;
-  if (finding.code() == pb::SLOW_HOST_LINK) return is_kind(test, TestKind::host_link) && finding.tests().empty();
+  if (finding.code() == pb::SLOW_HOST_LINK)
+    return is_kind(test, TestKind::host_link) && finding.tests().empty();
   const auto is_soak = [](const std::string& name) { return has_trait(name, &TestInfo::is_soak); };
   return is_of_heat(finding.code()) && std::ranges::none_of(finding.tests(), is_soak) && !is_soak(test) &&
          (is_kind(test, TestKind::pipe) || is_kind(test, TestKind::application));
@@ -77,8 +78,8 @@ void merge_target(const pb::Target& added, pb::Defect& defect) {
   }
   // A figure goes with its length, so of two unlike ones the longer test has the say.
   const bool alike = are_like_lengths(added.test(), same->seconds(), added.seconds());
-  const bool stricter =
-      added.measure() == pb::Target::LATENCY ? added.figure() < same->figure() : added.figure() > same->figure();
+  const bool stricter = added.measure() == pb::Target::LATENCY ? added.figure() < same->figure()
+                                                               : added.figure() > same->figure();
   if (added.has_figure() && (alike ? stricter : added.seconds() > same->seconds())) {
     same->set_figure(added.figure());
     same->set_unless_capped(added.unless_capped());
@@ -103,7 +104,8 @@ void align_targets(pb::Defect& defect) {
     target.clear_met();
   }
   if (longest.size() > 1)
-    erase_where(targets, [](const pb::Target& target) { return target.test().empty() && !target.has_figure(); });
+    erase_where(targets,
+                [](const pb::Target& target) { return target.test().empty() && !target.has_figure(); });
 }
 
 }  // namespace
@@ -148,7 +150,8 @@ void add_targets(const pb::Defect& other, pb::Defect& defect) {
   for (const pb::Target& target : other.targets()) merge_target(target, defect);
   align_targets(defect);
   if (other.has_must_reach()) raise_to(*defect.mutable_must_reach(), other.must_reach());
-  if (other.has_expected_gpus()) defect.set_expected_gpus(std::max(defect.expected_gpus(), other.expected_gpus()));
+  if (other.has_expected_gpus())
+    defect.set_expected_gpus(std::max(defect.expected_gpus(), other.expected_gpus()));
   defect.set_with_cards(std::max(defect.with_cards(), other.with_cards()));
 }
 

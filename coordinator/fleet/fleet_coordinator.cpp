@@ -86,8 +86,8 @@ pb::ReportPart FleetCoordinator::judge_run(const pb::JudgeRequest& request) {
   check_limits(request);
   std::unique_ptr<Standards> stricter;
   if (!request.policy_toml().empty() && request.policy_toml() != settings_.files.policy_toml) {
-    stricter.reset(
-        new Standards(standards_from(settings_.files, "the coordinator's table", stored_policy, request.policy_toml())));
+    stricter.reset(new Standards(
+        standards_from(settings_.files, "the coordinator's table", stored_policy, request.policy_toml())));
   }
   pb::ReportPart answer;
   change([&] { answer = record_.judge_run(request, standards_, stricter.get()); });
@@ -101,7 +101,8 @@ pb::Report FleetCoordinator::stored_report(const std::string& typed_id) {
 
 pb::Report FleetCoordinator::report(const pb::ReportRequest& request) {
   const std::optional<bool> simulated = request.simulated() ? std::optional(true) : std::nullopt;
-  if (!request.before().empty()) return fleet_before(store_, request.before(), simulated, standards_from(settings_.files));
+  if (!request.before().empty())
+    return fleet_before(store_, request.before(), simulated, standards_from(settings_.files));
   return request.run().empty() ? fleet_view(simulated) : stored_report(request.run());
 }
 

@@ -28,7 +28,8 @@ void send_in_parts(pb::ReportPart whole, grpc::ServerWriter<pb::ReportPart>& wri
 /// The name is only the client's word. The address and the certificate are known.
 std::string who_calls(const grpc::ServerContext& context, const std::string& caller) {
   constexpr std::size_t longest_name = 100;
-  std::string who = fmt::format("{} from {}", caller.empty() ? "someone" : caller.substr(0, longest_name), context.peer());
+  std::string who =
+      fmt::format("{} from {}", caller.empty() ? "someone" : caller.substr(0, longest_name), context.peer());
   if (const auto authentication = context.auth_context()) {
     for (const grpc::string_ref& name : authentication->FindPropertyValues("x509_common_name"))
       who += " with the certificate of " + std::string(name.data(), std::min(name.size(), longest_name));
@@ -66,10 +67,13 @@ class FleetServer::Service final : public pb::Fleet::Service {
   }
   grpc::Status Clear(grpc::ServerContext* context, const pb::ClearRequest* request,
                      pb::Cleared* cleared) override {
-    return obey(*context, request->caller(), [&](const std::string& by) { *cleared = fleet_.clear(*request, by); });
+    return obey(*context, request->caller(),
+                [&](const std::string& by) { *cleared = fleet_.clear(*request, by); });
   }
-  grpc::Status Amend(grpc::ServerContext* context, const pb::Amendment* amendment, pb::Cleared* done) override {
-    return obey(*context, amendment->caller(), [&](const std::string& by) { *done = fleet_.amend(*amendment, by); });
+  grpc::Status Amend(grpc::ServerContext* context, const pb::Amendment* amendment,
+                     pb::Cleared* done) override {
+    return obey(*context, amendment->caller(),
+                [&](const std::string& by) { *done = fleet_.amend(*amendment, by); });
   }
   grpc::Status GetDefects(grpc::ServerContext* context, const pb::DefectsRequest* request,
                           pb::Defects* defects) override {

@@ -56,7 +56,8 @@ std::string revision_of(FleetCoordinator& fleet, const std::string& start) {
   return start + "-" + std::to_string(fleet.revision());
 }
 
-void add_pages(httplib::Server& server, std::mutex& building, FleetCoordinator& fleet, const std::string& start) {
+void add_pages(httplib::Server& server, std::mutex& building, FleetCoordinator& fleet,
+               const std::string& start) {
   const auto page = [&](const char* path, const Writer& write) {
     server.Get(path, answer_with(building, "text/html; charset=utf-8", write));
   };
@@ -82,7 +83,8 @@ void add_pages(httplib::Server& server, std::mutex& building, FleetCoordinator& 
       // What is no host list is in no run.
       runs.Clear();
     }
-    html::write_run_list(out, runs, asked.hosts(), last < most_runs_listed && std::cmp_equal(runs.runs_size(), last));
+    html::write_run_list(out, runs, asked.hosts(),
+                         last < most_runs_listed && std::cmp_equal(runs.runs_size(), last));
   });
   page("/runs/(.+)", [&fleet, sources](const httplib::Request& request, std::ostream& out) {
     html::write_report(out, fleet.stored_report(request.matches[1]), sources, {"../"});
@@ -100,8 +102,8 @@ struct HttpServer::State {
   int port = 0;
 };
 
-HttpServer::HttpServer(FleetCoordinator& fleet, const std::function<bool()>& drain_halted, const Address& address,
-                       const Access& access)
+HttpServer::HttpServer(FleetCoordinator& fleet, const std::function<bool()>& drain_halted,
+                       const Address& address, const Access& access)
     : state_(std::make_unique<State>(access)) {
   HttpTransport& server = state_->server;
   server.set_default_headers(
@@ -147,7 +149,8 @@ HttpServer::HttpServer(FleetCoordinator& fleet, const std::function<bool()>& dra
   const Writer metrics = [&fleet, drain_halted](const httplib::Request& /*request*/, std::ostream& out) {
     const pb::Report real = fleet.fleet_view(false);
     const pb::Report simulated = fleet.fleet_view(true);
-    write_prometheus(out, {&real, &simulated}, CoordinatorState{drain_halted(), fleet.writing().trouble().empty()});
+    write_prometheus(out, {&real, &simulated},
+                     CoordinatorState{drain_halted(), fleet.writing().trouble().empty()});
   };
   server.Get("/fleet.json", answer_with(state_->building_data, "application/json", view));
   server.Get("/metrics",

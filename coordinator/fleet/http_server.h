@@ -12,7 +12,8 @@ namespace fleetpeak::coordinator {
 class HttpServer {
  public:
   /// Throws InputError if it cannot listen there.
-  HttpServer(FleetCoordinator& fleet, const std::function<bool()>& drain_halted, const Address& address, const Access& access);
+  HttpServer(FleetCoordinator& fleet, const std::function<bool()>& drain_halted, const Address& address,
+             const Access& access);
   ~HttpServer();
   int port() const;
 

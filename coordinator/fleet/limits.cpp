@@ -81,7 +81,8 @@ void check_run_limits(const pb::Run& run) {
 void check_limits(const pb::JudgeRequest& request) {
   check_run_limits(request.run());
   require(request.age_seconds() >= 0 && request.age_seconds() < 1e9, "the run's age makes no sense");
-  require(request.policy_toml().size() <= max_config_bytes, "the job's policy is larger than the limit of 4 MiB");
+  require(request.policy_toml().size() <= max_config_bytes,
+          "the job's policy is larger than the limit of 4 MiB");
 }
 
 void check_limits(const pb::Delivery& delivery) {
@@ -92,11 +93,13 @@ void check_limits(const pb::Delivery& delivery) {
       check_name(node.host(), "a host name");
       require(!node.has_network() && node.results().empty() && node.skipped().empty(),
               "an inventory cannot hold results");
-      require(std::max({node.gpus_size(), node.pci_bus_ids_size(), node.gpu_uuids_size()}) <= max_cards_per_node,
-              "a node has more than the limit of 128 cards");
+      require(
+          std::max({node.gpus_size(), node.pci_bus_ids_size(), node.gpu_uuids_size()}) <= max_cards_per_node,
+          "a node has more than the limit of 128 cards");
       for (const pb::Gpu& gpu : node.gpus()) {
         check_name(gpu.uuid(), "a UUID");
-        require(gpu.results().empty() && gpu.skipped().empty() && gpu.past().empty() && gpu.passed().empty() && gpu.coverage().empty(),
+        require(gpu.results().empty() && gpu.skipped().empty() && gpu.past().empty() &&
+                    gpu.passed().empty() && gpu.coverage().empty(),
                 "an inventory cannot hold results");
       }
     }

@@ -7,8 +7,9 @@
 
 namespace fleetpeak::coordinator::html {
 
-/// A list with an item for each defect and its history, which needs no script. `root` is the relative address of
-/// the coordinator's first page, or empty for a file. With `with_sheets`, the page has a view of each node and card.
+/// A list with an item for each defect and its history, which needs no script. `root` is the relative address
+/// of the coordinator's first page, or empty for a file. With `with_sheets`, the page has a view of each node
+/// and card.
 std::string defect_list(const pb::Defects& defects, const std::string& root, bool with_sheets);
 
 /// The section of a report's page; empty for a run whose nodes had none.

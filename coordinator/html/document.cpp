@@ -120,51 +120,59 @@ std::string run_row(const pb::RunSummary& summary) {
       "\n",
       name_of(ended ? summary.verdict() : pb::UNTESTED), ended ? name_of(summary.verdict()) : "incomplete",
       url_segment(run.id()), escaped(run.id()), escaped(run.started()), escaped(run.suite()),
-      summary.node_count() == 1 ? fmt::format(R"(<a class="host" href="runs?host={}">{}</a>)", url_segment(summary.hosts()), escaped(summary.hosts()))
-                                : escaped(summary.hosts().size() > 200 ? summary.hosts().substr(0, 200) + "..." : summary.hosts()),
+      summary.node_count() == 1
+          ? fmt::format(R"(<a class="host" href="runs?host={}">{}</a>)", url_segment(summary.hosts()),
+                        escaped(summary.hosts()))
+          : escaped(summary.hosts().size() > 200 ? summary.hosts().substr(0, 200) + "..." : summary.hosts()),
       summary.node_count(), summary.gpu_count(), run.simulated() ? "<strong>SIMULATED</strong>" : "");
 }
 
 }  // namespace
 
-void write_report(std::ostream& out, const pb::Report& report, const Sources& sources, const Serving& serving) {
+void write_report(std::ostream& out, const pb::Report& report, const Sources& sources,
+                  const Serving& serving) {
   const pb::Run& run = report.run();
   const std::string& root = serving.root;
   const pb::Defects defects = shown_defects(defects_for(report, sources));
   const std::string subject = run.fleet_view()              ? "the fleet"
                               : run.imported_from().empty() ? "run " + run.id()
                                                             : run.imported_from();
-  out << fmt::format(
-      fmt::runtime(report_template), fmt::arg("policy", content_policy(!root.empty())), fmt::arg("revision", escaped(serving.revision)), fmt::arg("defects", defects_section(report, defects, root)), fmt::arg("standing", escaped(standing_line(report, defects))), fmt::arg("style", style),
-      fmt::arg("script", script), fmt::arg("verdict", name_of(report.verdict())),
-      fmt::arg("title", escaped(fmt::format("{}{}: {}", run.simulated() ? "SIMULATED " : "",
-                                            pb::Verdict_Name(report.verdict()), subject))),
-      fmt::arg("kinds", fmt::format("{} {}", run.simulated() ? "simulated" : "real",
-                                    root.empty() ? "file" : "served")),
-      fmt::arg("simulated", run.simulated() ? simulated_notice : ""), fmt::arg("root", escaped(root)),
-      fmt::arg("counts", escaped(counts_line(report))), fmt::arg("origin", escaped(origin_line(report))),
-      fmt::arg("links_up", escaped(joined(links_up_lines(report), " "))),
-      fmt::arg("limits", limit_items(report)), fmt::arg("plain", plain_report(report)),
-      fmt::arg("content", base64(deflated(page_content(report, defects, sources.history)))));
+  out << fmt::format(fmt::runtime(report_template), fmt::arg("policy", content_policy(!root.empty())),
+                     fmt::arg("revision", escaped(serving.revision)),
+                     fmt::arg("defects", defects_section(report, defects, root)),
+                     fmt::arg("standing", escaped(standing_line(report, defects))), fmt::arg("style", style),
+                     fmt::arg("script", script), fmt::arg("verdict", name_of(report.verdict())),
+                     fmt::arg("title", escaped(fmt::format("{}{}: {}", run.simulated() ? "SIMULATED " : "",
+                                                           pb::Verdict_Name(report.verdict()), subject))),
+                     fmt::arg("kinds", fmt::format("{} {}", run.simulated() ? "simulated" : "real",
+                                                   root.empty() ? "file" : "served")),
+                     fmt::arg("simulated", run.simulated() ? simulated_notice : ""),
+                     fmt::arg("root", escaped(root)), fmt::arg("counts", escaped(counts_line(report))),
+                     fmt::arg("origin", escaped(origin_line(report))),
+                     fmt::arg("links_up", escaped(joined(links_up_lines(report), " "))),
+                     fmt::arg("limits", limit_items(report)), fmt::arg("plain", plain_report(report)),
+                     fmt::arg("content", base64(deflated(page_content(report, defects, sources.history)))));
 }
 
 void write_defects(std::ostream& out, const pb::Defects& defects) {
   const bool simulated = std::ranges::any_of(defects.defects(), &pb::Defect::simulated);
-  out << fmt::format(fmt::runtime(defects_template), fmt::arg("policy", content_policy(false)), fmt::arg("style", style),
-                     fmt::arg("kind", simulated ? "simulated" : "real"),
-                     fmt::arg("simulated", simulated ? simulated_notice : ""), fmt::arg("counts", counts_line(defects)),
-                     fmt::arg("time", utc_text(unix_seconds())), fmt::arg("list", defect_list(defects, "", false)));
+  out << fmt::format(fmt::runtime(defects_template), fmt::arg("policy", content_policy(false)),
+                     fmt::arg("style", style), fmt::arg("kind", simulated ? "simulated" : "real"),
+                     fmt::arg("simulated", simulated ? simulated_notice : ""),
+                     fmt::arg("counts", counts_line(defects)), fmt::arg("time", utc_text(unix_seconds())),
+                     fmt::arg("list", defect_list(defects, "", false)));
 }
 
 void write_run_list(std::ostream& out, const pb::History& history, const std::string& hosts, bool more) {
   std::string rows;
   for (int i = history.runs_size() - 1; i >= 0; --i) rows += run_row(history.runs(i));
-  out << fmt::format(fmt::runtime(runs_template), fmt::arg("policy", content_policy(true)), fmt::arg("style", style),
-                     fmt::arg("rows", rows), fmt::arg("count", counted(history.runs_size(), "run")),
-                     fmt::arg("hosts", escaped(hosts)),
-                     fmt::arg("more", more ? fmt::format(R"(<a href="runs?last={}&amp;host={}">Show earlier ones</a>)",
-                                                         10 * history.runs_size(), url_segment(hosts))
-                                           : ""));
+  out << fmt::format(
+      fmt::runtime(runs_template), fmt::arg("policy", content_policy(true)), fmt::arg("style", style),
+      fmt::arg("rows", rows), fmt::arg("count", counted(history.runs_size(), "run")),
+      fmt::arg("hosts", escaped(hosts)),
+      fmt::arg("more", more ? fmt::format(R"(<a href="runs?last={}&amp;host={}">Show earlier ones</a>)",
+                                          10 * history.runs_size(), url_segment(hosts))
+                            : ""));
 }
 
 }  // namespace fleetpeak::coordinator::html

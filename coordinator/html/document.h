@@ -22,11 +22,13 @@ struct Serving {
   std::string revision;
 };
 
-void write_report(std::ostream& out, const pb::Report& report, const Sources& sources, const Serving& serving = {});
+void write_report(std::ostream& out, const pb::Report& report, const Sources& sources,
+                  const Serving& serving = {});
 
 void write_defects(std::ostream& out, const pb::Defects& defects);
 
-/// A fleet coordinator's list of the runs of these hosts, the latest first. With `more`, it links to a longer one.
+/// A fleet coordinator's list of the runs of these hosts, the latest first. With `more`, it links to a longer
+/// one.
 void write_run_list(std::ostream& out, const pb::History& history, const std::string& hosts, bool more);
 
 }  // namespace fleetpeak::coordinator::html

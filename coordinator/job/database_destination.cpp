@@ -107,11 +107,14 @@ pb::Report DatabaseDestination::conclude(const pb::Run& run) {
   }
   // A verdict without the history is not entered. The next run judges the kept one with it.
   const bool stored = unread_.empty() && try_store([&] {
-    store_->atomically([&] {
-      if (behind_) log.replay([&](const std::vector<pb::Update>& updates) { record_->deliver(run_, files_, updates); });
-      record_->conclude(report, past_ ? past_->context : pb::RunContext(), standards_);
-    });
-  });
+                        store_->atomically([&] {
+                          if (behind_)
+                            log.replay([&](const std::vector<pb::Update>& updates) {
+                              record_->deliver(run_, files_, updates);
+                            });
+                          record_->conclude(report, past_ ? past_->context : pb::RunContext(), standards_);
+                        });
+                      });
   if (!stored) {
     spdlog::error("{}. {}. Its verdict follows all the same.", trouble_,
                   keep_in_spool(kept_folder(path_), files_, log, report));

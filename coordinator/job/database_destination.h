@@ -11,8 +11,8 @@
 namespace fleetpeak::coordinator {
 
 /// Keeps one run in a database and judges it in this process. The verdict matters more than its record: a run
-/// that cannot be stored is kept beside the database for the next. One that cannot read the database's history
-/// does not pass.
+/// that cannot be stored is kept beside the database for the next. One that cannot read the database's
+/// history does not pass.
 class DatabaseDestination : public Destination {
  public:
   /// Throws InputError for a file that is not fleetpeak's database.

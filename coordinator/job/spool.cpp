@@ -68,8 +68,8 @@ void hand_over(const std::filesystem::path& path, const std::string& before_run,
   spdlog::info("delivered run {}, which had been kept", stored.run.id());
 }
 
-void catch_up_locally(FleetRecord& record, const std::set<std::filesystem::path>& kept, const std::string& before_run,
-                      Clock::time_point enough) {
+void catch_up_locally(FleetRecord& record, const std::set<std::filesystem::path>& kept,
+                      const std::string& before_run, Clock::time_point enough) {
   while (Clock::now() < enough && record.catch_up()) {
   }
   for (const std::filesystem::path& path : kept) {
@@ -77,8 +77,12 @@ void catch_up_locally(FleetRecord& record, const std::set<std::filesystem::path>
     try {
       hand_over(
           path, before_run,
-          [&](const StoredRun& run, const std::vector<pb::Update>& updates) { record.deliver(run.run, run.files, updates); },
-          [&](const StoredRun& run, const pb::JudgeRequest& request) { record.judge_run(request, standards_from(run.files)); });
+          [&](const StoredRun& run, const std::vector<pb::Update>& updates) {
+            record.deliver(run.run, run.files, updates);
+          },
+          [&](const StoredRun& run, const pb::JudgeRequest& request) {
+            record.judge_run(request, standards_from(run.files));
+          });
     } catch (const std::runtime_error& error) {
       // Unless another run has just delivered it.
       if (std::error_code gone; std::filesystem::exists(path, gone))

@@ -1,5 +1,5 @@
-// Runs that could not be stored where they belong. Each is a database of its own in a folder, until the next run
-// takes it there.
+// Runs that could not be stored where they belong. Each is a database of its own in a folder, until the next
+// run takes it there.
 #pragma once
 
 #include <filesystem>
@@ -17,8 +17,8 @@ std::string keep_in_spool(const std::filesystem::path& folder, const SiteFiles& 
 /// The oldest first.
 std::set<std::filesystem::path> spooled_runs(const std::filesystem::path& folder);
 
-/// Hands one over, and then deletes it. `deliver` gets its updates in batches. `before_run` is a run that began
-/// after it was kept, if that is known.
+/// Hands one over, and then deletes it. `deliver` gets its updates in batches. `before_run` is a run that
+/// began after it was kept, if that is known.
 void hand_over(const std::filesystem::path& path, const std::string& before_run,
                const std::function<void(const StoredRun&, std::vector<pb::Update>)>& deliver,
                const std::function<void(const StoredRun&, const pb::JudgeRequest&)>& judge);
@@ -27,7 +27,7 @@ void hand_over(const std::filesystem::path& path, const std::string& before_run,
 inline std::string kept_folder(const std::string& database) { return database + ".kept"; }
 
 /// Does what has become due in a local record, and takes in these kept runs, until it is time to stop.
-void catch_up_locally(FleetRecord& record, const std::set<std::filesystem::path>& kept, const std::string& before_run,
-                      Clock::time_point enough);
+void catch_up_locally(FleetRecord& record, const std::set<std::filesystem::path>& kept,
+                      const std::string& before_run, Clock::time_point enough);
 
 }  // namespace fleetpeak::coordinator

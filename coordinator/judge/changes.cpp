@@ -93,17 +93,17 @@ void hold_to_accepted(const Card& card, const pb::AcceptedChange& accepted, pb::
   }
   finding.mutable_targets()->Swap(remaining.mutable_targets());
   if (severity == pb::PASS) {
-    finding = make_finding(pb::REGRESSION, pb::NOTE,
-                           fmt::format("It reaches the figures that were accepted with {}.", accepted.change()),
-                           "Nothing.");
+    finding = make_finding(
+        pb::REGRESSION, pb::NOTE,
+        fmt::format("It reaches the figures that were accepted with {}.", accepted.change()), "Nothing.");
     return;
   }
   finding.mutable_tests()->Swap(remaining.mutable_tests());
   finding.set_severity(std::min(finding.severity(), severity));
   finding.set_loss(worst);
-  finding.mutable_message()->append(fmt::format(" In {} it is {} below the figures that were accepted with {}.",
-                                                listed({finding.tests().begin(), finding.tests().end()}),
-                                                percent(worst), accepted.change()));
+  finding.mutable_message()->append(fmt::format(
+      " In {} it is {} below the figures that were accepted with {}.",
+      listed({finding.tests().begin(), finding.tests().end()}), percent(worst), accepted.change()));
 }
 
 }  // namespace
@@ -137,8 +137,9 @@ void check_changes(std::span<const Card> node) {
   }
 }
 
-std::vector<std::size_t> explained_by_change(const std::vector<ChangeLoss>& losses,
-                                             const std::function<std::size_t(const std::string&)>& nodes_changed) {
+std::vector<std::size_t> explained_by_change(
+    const std::vector<ChangeLoss>& losses,
+    const std::function<std::size_t(const std::string&)>& nodes_changed) {
   std::map<std::pair<std::string, pb::Code>, std::vector<std::size_t>> by_kind;
   for (std::size_t place = 0; place < losses.size(); ++place)
     by_kind[{losses[place].model, losses[place].code}].push_back(place);
@@ -218,7 +219,8 @@ void blame_changes(pb::Report& report) {
       part.set_action("Nothing for this card: see the finding about the change.");
     }
     if (!hosts.empty())
-      *report.add_findings() = change_finding(change, std::move(hosts), tests, median(std::move(sizes)), severity);
+      *report.add_findings() =
+          change_finding(change, std::move(hosts), tests, median(std::move(sizes)), severity);
   }
 }
 

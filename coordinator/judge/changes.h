@@ -1,4 +1,5 @@
-// Losses that came with a new driver or VBIOS. Where many nodes lose alike, the change is at fault and no card.
+// Losses that came with a new driver or VBIOS. Where many nodes lose alike, the change is at fault and no
+// card.
 #pragma once
 
 #include <functional>
@@ -29,8 +30,9 @@ struct ChangeLoss {
 };
 /// Of the losses that came with one change: the places of those that the change explains. `nodes_changed`
 /// counts a model's nodes that have had it, with a loss or without.
-std::vector<std::size_t> explained_by_change(const std::vector<ChangeLoss>& losses,
-                                             const std::function<std::size_t(const std::string&)>& nodes_changed);
+std::vector<std::size_t> explained_by_change(
+    const std::vector<ChangeLoss>& losses,
+    const std::function<std::size_t(const std::string&)>& nodes_changed);
 
 /// The one finding, with its `hosts` in order.
 pb::Finding change_finding(const std::string& change, std::vector<std::string> hosts,

@@ -246,8 +246,9 @@ void add_targets(const Card& card, const std::vector<Shortfall>& shortfalls, pb:
         add_target(finding, result, counted ? pb::Target::WORK_PER_CLOCK : pb::Target::VALUE, least);
     const Reference reference = shortfall.expected.reference;
     if (target.figure() == least) {
-      target.set_unless_capped(!counted && card.test(result).follows_clock() && !is_at_power_cap(card, result) &&
-                               reference != Reference::peers && reference != Reference::history);
+      target.set_unless_capped(!counted && card.test(result).follows_clock() &&
+                               !is_at_power_cap(card, result) && reference != Reference::peers &&
+                               reference != Reference::history);
     }
   }
 }

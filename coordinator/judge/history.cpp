@@ -42,7 +42,8 @@ std::vector<std::string> changes_between(const pb::Sighting& then, const pb::Sig
   return changes;
 }
 
-CardPast past_of(const pb::Run& run, const pb::Gpu& gpu, std::vector<Visit> visits, const Standards& standards) {
+CardPast past_of(const pb::Run& run, const pb::Gpu& gpu, std::vector<Visit> visits,
+                 const Standards& standards) {
   for (Visit& visit : visits) settle_readings({visit.run, visit.node, visit.gpu, standards.of(visit.gpu)});
   CardPast past;
   for (const pb::Result& result : gpu.results()) {

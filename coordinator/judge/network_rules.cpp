@@ -36,11 +36,12 @@ std::string ends_of(const Fabric& fabric, const Pair& pair) {
 /// Makes it a finding about the path between the two, which only another exchange between them can close.
 void blame_path(const Fabric& fabric, const Pair& pair, pb::Finding& finding, double gb_per_s = 0) {
   finding.set_group("the path between " + ends_of(fabric, pair));
-  const double least =
-      std::min(fabric.group(fabric.stations()[pair.first]).bar, fabric.group(fabric.stations()[pair.second]).bar);
+  const double least = std::min(fabric.group(fabric.stations()[pair.first]).bar,
+                                fabric.group(fabric.stations()[pair.second]).bar);
   pb::Target& target = add_target(finding, reading_of(finding.tests(0), gb_per_s), pb::Target::VALUE, least);
   if (gb_per_s == 0) target.clear_found();
-  for (const std::size_t end : {pair.first, pair.second}) finding.add_hosts(fabric.stations()[end].node->host());
+  for (const std::size_t end : {pair.first, pair.second})
+    finding.add_hosts(fabric.stations()[end].node->host());
   *target.mutable_between() = finding.hosts();
 }
 

@@ -98,7 +98,8 @@ void check_shared_faults(pb::Node& node) {
     shared.clear_targets();
     if (!shared.defect().empty()) {
       shared.clear_defect();
-      shared.set_standing(fmt::format("It has stood since {}. 'fleetpeak defects' says how to close it.", shared.since()));
+      shared.set_standing(
+          fmt::format("It has stood since {}. 'fleetpeak defects' says how to close it.", shared.since()));
     }
     for (pb::Gpu* gpu : cards)
       std::ranges::find(*gpu->mutable_findings(), code, &pb::Finding::code)->set_action(action);

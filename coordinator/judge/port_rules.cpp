@@ -113,7 +113,8 @@ void check_rdma(pb::Node& node, const Limits& limits) {
   }
   if (network.transport() == "tcp" && !up.empty()) {
     add_port_fault(
-        node, "", pb::WARN, fmt::format("Its traffic went over TCP, although RDMA is up on {}.", listed(up, 8)),
+        node, "", pb::WARN,
+        fmt::format("Its traffic went over TCP, although RDMA is up on {}.", listed(up, 8)),
         "Check that MPI is built with UCX or libfabric and may use those ports, and that the job may "
         "lock memory.");
   }

@@ -179,9 +179,8 @@ std::vector<std::string> present_cards(const pb::Node& node) {
 
 std::size_t listed_cards(const pb::Node& node) {
   return std::ranges::count_if(present_cards(node), [&](const std::string& id) {
-    return std::ranges::any_of(node.gpus(), [&](const pb::Gpu& gpu) {
-      return gpu.pci_bus_id() == id || gpu.pci_bus_id().empty();
-    });
+    return std::ranges::any_of(
+        node.gpus(), [&](const pb::Gpu& gpu) { return gpu.pci_bus_id() == id || gpu.pci_bus_id().empty(); });
   });
 }
 

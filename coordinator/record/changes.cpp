@@ -24,10 +24,12 @@ bool is_like(const pb::Defect& change, const pb::Defect& part) {
 std::vector<pb::Defect> explained_parts(FleetStore& fleet, bool simulated, const std::string& name,
                                         const pb::Defect* change, bool judged_so) {
   std::vector<pb::Defect> loose = fleet.parts(simulated, name, "");
-  std::erase_if(loose, [](const pb::Defect& part) { return part.state() != pb::Defect::OPEN || part.card_left(); });
+  std::erase_if(loose,
+                [](const pb::Defect& part) { return part.state() != pb::Defect::OPEN || part.card_left(); });
   std::vector<ChangeLoss> losses;
   losses.reserve(loose.size());
-  for (const pb::Defect& part : loose) losses.push_back({part.host(), part.model(), part.code(), part.loss()});
+  for (const pb::Defect& part : loose)
+    losses.push_back({part.host(), part.model(), part.code(), part.loss()});
   const std::vector<std::size_t> places = explained_by_change(losses, [&](const std::string& model) {
     std::size_t nodes = 0;
     // The run's own finding holds, whatever the rest of the fleet has done.
@@ -73,7 +75,8 @@ void sight_change(pb::Defect& change, const std::string& name, const std::vector
   }
 }
 
-void settle_change(FleetStore& fleet, const pb::Report& report, const std::string& name, const Occasion& occasion) {
+void settle_change(FleetStore& fleet, const pb::Report& report, const std::string& name,
+                   const Occasion& occasion) {
   const bool simulated = report.run().simulated();
   std::vector<pb::Defect> groups = fleet.defects_of_host(simulated, "", false);
   const auto known = std::ranges::find(groups, name, &pb::Defect::change);
@@ -91,7 +94,8 @@ void settle_change(FleetStore& fleet, const pb::Report& report, const std::strin
   for (pb::Defect part : parts) {
     part.set_part_of(change.id());
     part.mutable_bookkeeping()->set_known_loss(std::max(part.loss(), change.loss()));
-    add_event(part, occasion, "explained", "The change of " + name + " explains it: see " + change.id() + ".");
+    add_event(part, occasion, "explained",
+              "The change of " + name + " explains it: see " + change.id() + ".");
     fleet.save_defect(part);
     hosts.insert(part.host());
   }
@@ -118,8 +122,10 @@ void recount_change(FleetStore& fleet, pb::Defect& change, const Occasion& occas
   } else {
     const pb::Finding finding = finding_for(change, hosts);
     change.set_message(finding.message());
-    change.set_action("No card is at fault. Undo the change and test again, or take the new figures as the "
-                      "baseline with 'fleetpeak accept " + change.id() + "'.");
+    change.set_action(
+        "No card is at fault. Undo the change and test again, or take the new figures as the "
+        "baseline with 'fleetpeak accept " +
+        change.id() + "'.");
     *change.mutable_hosts() = finding.hosts();
     change.set_host(compress_hostlist(hosts));
   }
@@ -148,7 +154,8 @@ void accept_change(FleetStore& fleet, pb::Defect& change, const Occasion& occasi
           return std::ranges::count(each.tests(), result.test()) > 0;
         });
         if (coverage == card.coverage().end() || !result.excluded().empty()) continue;
-        Readings& readings = figures[card.model()][{result.test(), covered_seconds(*coverage, result.test())}];
+        Readings& readings =
+            figures[card.model()][{result.test(), covered_seconds(*coverage, result.test())}];
         readings.values.push_back(result.value());
         readings.unit = result.unit();
       }

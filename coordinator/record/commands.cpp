@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "common/input.h"
@@ -21,11 +22,16 @@ constexpr std::size_t max_note_bytes = 2048;
 constexpr int most_notes = 200;
 constexpr double longest_waiver_days = 3650;
 
-bool is_change(const pb::Defect& defect) { return defect.subject() == pb::Defect::GROUP && !defect.change().empty(); }
-std::string home_of(const pb::Defect& defect) { return defect.subject() == pb::Defect::GROUP ? "" : defect.host(); }
+bool is_change(const pb::Defect& defect) {
+  return defect.subject() == pb::Defect::GROUP && !defect.change().empty();
+}
+std::string home_of(const pb::Defect& defect) {
+  return defect.subject() == pb::Defect::GROUP ? "" : defect.host();
+}
 
 std::string place_of(const pb::Defect& defect) {
-  return defect.host() + (defect.uuid().empty() ? "" : " " + defect.uuid()) + (defect.simulated() ? " (simulated)" : "");
+  return defect.host() + (defect.uuid().empty() ? "" : " " + defect.uuid()) +
+         (defect.simulated() ? " (simulated)" : "");
 }
 
 std::string next_step(const pb::Defect& defect) {
@@ -55,18 +61,25 @@ std::set<std::string> homes_of(FleetStore& fleet, const Selection& selection) {
 }
 
 void clear_in(HostRecord& record, const Selection& selection, const Occasion& occasion, pb::Cleared& done) {
+  std::map<std::string, std::vector<std::string>> ids_by_command;
   for (pb::Defect& defect : record.defects) {
     if (!selection.covers(defect) || is_closed(defect)) continue;
     const bool by_id = !selection.ids.empty();
     if (is_change(defect) || !defect.part_of().empty()) {
-      if (by_id) throw InputError(defect.id() + " comes of a change: undo that and test again, or 'fleetpeak accept' it");
+      if (by_id)
+        throw InputError(defect.id() +
+                         " comes of a change: undo that and test again, or 'fleetpeak accept' it");
       continue;
     }
     if (defect.state() == pb::Defect::WAIVED && !by_id) continue;
-    if (defect.state() != pb::Defect::REPAIRED || defect.needs_clear() || !was_cleared(defect)) clear(defect, occasion);
+    if (defect.state() != pb::Defect::REPAIRED || defect.needs_clear() || !was_cleared(defect))
+      clear(defect, occasion);
     done.add_lines(fmt::format("{}: cleared {}", place_of(defect), name_of(defect.code())));
-    done.add_lines("  " + next_step(defect));
+    ids_by_command[for_readers(defect).closes_with()].push_back(defect.id());
   }
+  for (const auto& [command, ids] : ids_by_command)
+    done.add_lines(
+        fmt::format("  {} close{} with: {}", joined(ids, ","), ids.size() == 1 ? "s" : "", command));
   const bool whole_node = std::ranges::binary_search(selection.hosts, record.node().host());
   bool doubted = whole_node && drop_doubts(*record.node().mutable_findings());
   for (pb::Gpu& card : *record.node().mutable_gpus()) {
@@ -98,7 +111,8 @@ pb::Cleared expect_cards(FleetStore& fleet, const pb::Amendment& amendment, cons
   if (amendment.gpus() > max_cards_per_node)
     throw InputError(fmt::format("--gpus: the limit is {} cards a node", max_cards_per_node));
   const Selection selection = select_subject(fleet, amendment.subject());
-  if (selection.hosts.empty()) throw InputError("a number of cards is declared for hosts, so give a host list");
+  if (selection.hosts.empty())
+    throw InputError("a number of cards is declared for hosts, so give a host list");
   pb::Cleared done;
   for (const std::string& host : selection.hosts) {
     HostRecord record(fleet, selection.simulated, host);
@@ -108,8 +122,9 @@ pb::Cleared expect_cards(FleetStore& fleet, const pb::Amendment& amendment, cons
       record.node().clear_declared_gpus();
       done.add_lines(host + ": no number of GPUs is declared any more");
     } else if (listed_cards(record.node()) > amendment.gpus()) {
-      throw InputError(fmt::format("{} had {} when it last reported; test it once the card is out, and declare it then",
-                                   printable(host), counted(listed_cards(record.node()), "GPU")));
+      throw InputError(
+          fmt::format("{} had {} when it last reported; test it once the card is out, and declare it then",
+                      printable(host), counted(listed_cards(record.node()), "GPU")));
     } else {
       record.node().set_declared_gpus(amendment.gpus());
       done.add_lines(fmt::format("{}: is meant to have {}", host, counted(amendment.gpus(), "GPU")));
@@ -118,7 +133,8 @@ pb::Cleared expect_cards(FleetStore& fleet, const pb::Amendment& amendment, cons
       if (is_closed(defect) || amendment.gpus() == 0 || defect.expected_gpus() <= amendment.gpus()) continue;
       defect.set_expected_gpus(amendment.gpus());
       if (present >= amendment.gpus())
-        clear(defect, occasion, fmt::format("The node is meant to have {}.", counted(amendment.gpus(), "GPU")));
+        clear(defect, occasion,
+              fmt::format("The node is meant to have {}.", counted(amendment.gpus(), "GPU")));
       done.add_lines("  " + next_step(defect));
     }
     settle_slots(record, occasion);
@@ -138,7 +154,8 @@ void add_note(pb::Defect& defect, const std::string& text, const Occasion& occas
 std::string accept_figures(FleetStore& fleet, pb::Defect& defect, const Occasion& occasion) {
   if (is_change(defect)) {
     accept_change(fleet, defect, occasion);
-    return fmt::format("{}: the figures since the change of {} are now the baseline", defect.id(), defect.change());
+    return fmt::format("{}: the figures since the change of {} are now the baseline", defect.id(),
+                       defect.change());
   }
   const bool has_figures =
       defect.has_must_reach() || std::ranges::any_of(defect.targets(), &pb::Target::has_figure);
@@ -184,7 +201,8 @@ pb::Cleared amend_record(FleetStore& fleet, const pb::Amendment& amendment, cons
       done.add_lines(defect.id() + ": it has been accepted already");
     } else if (kind == pb::Amendment::WAIVE) {
       waive(defect, occasion, text, amendment.days());
-      done.add_lines(fmt::format("{}: waived {} on {}{}: {}", defect.id(), name_of(defect.code()), place_of(defect),
+      done.add_lines(fmt::format("{}: waived {} on {}{}: {}", defect.id(), name_of(defect.code()),
+                                 place_of(defect),
                                  amendment.has_days() ? " until " + defect.waived_until() : "", text));
     } else if (kind == pb::Amendment::ACCEPT) {
       done.add_lines(accept_figures(fleet, defect, occasion));

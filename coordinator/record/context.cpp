@@ -57,7 +57,8 @@ void add_expected_cards(FleetStore& fleet, bool simulated, const pb::Node& node,
     if (entry->node.has_declared_gpus() && !known.has_declared_gpus())
       known.set_declared_gpus(entry->node.declared_gpus());
     if (entry->node.product() == node.product() &&
-        entry->node.past_pci_bus_ids_size() > std::max(node.pci_bus_ids_size(), known.past_pci_bus_ids_size()))
+        entry->node.past_pci_bus_ids_size() >
+            std::max(node.pci_bus_ids_size(), known.past_pci_bus_ids_size()))
       *known.mutable_past_pci_bus_ids() = entry->node.past_pci_bus_ids();
   }
   if (known.ByteSizeLong() > 0) (*context.add_nodes() = std::move(known)).set_host(node.host());

@@ -60,8 +60,8 @@ class Conversion {
   }
 
   template <typename Owner>
-  void convert_finding(HostRecord& record, const pb::Finding& finding, const pb::Node& node, const pb::Gpu* gpu,
-                       Owner& owner) {
+  void convert_finding(HostRecord& record, const pb::Finding& finding, const pb::Node& node,
+                       const pb::Gpu* gpu, Owner& owner) {
     if (makes_defect(finding, {pb::Run::default_instance(), &node, gpu})) {
       add_defect(record, finding, node, gpu);
       return;
@@ -75,7 +75,8 @@ class Conversion {
 
   pb::Defect& add_defect(HostRecord& record, pb::Finding finding, const pb::Node& node, const pb::Gpu* gpu) {
     pb::Run run = run_of(!finding.run().empty() ? finding.run() : gpu != nullptr ? gpu->run() : node.run());
-    if (run.started().empty()) run.set_started(finding.since().empty() ? utc_text(node.reported_at()) : finding.since());
+    if (run.started().empty())
+      run.set_started(finding.since().empty() ? utc_text(node.reported_at()) : finding.since());
     // Retention may have taken the run, and `must_pass` may ask for more than it had.
     for (const pb::Test& needed : finding.must_pass()) {
       erase_where(*run.mutable_tests(), [&](const pb::Test& test) { return test.name() == needed.name(); });
@@ -96,7 +97,8 @@ class Conversion {
     pb::Defect defect;
     defect.set_subject(pb::Defect::NODE);
     locate(defect, record.node().host(), gpu);
-    sight(defect, finding, {run, &node, evidence}, {parse_utc(run.started()).value_or(now_), moment_, run.id()}, true);
+    sight(defect, finding, {run, &node, evidence},
+          {parse_utc(run.started()).value_or(now_), moment_, run.id()}, true);
     if (!finding.since().empty()) {
       defect.set_first_seen(finding.since());
       defect.set_opened(finding.since());
@@ -125,7 +127,8 @@ class Conversion {
     for (const pb::Result& result : card.results()) {
       if (!result.excluded().empty()) continue;
       coverage.add_tests(result.test());
-      const double seconds = std::max(planned_seconds(run.tests(), result.test()), planned_seconds(card.passed(), result.test()));
+      const double seconds = std::max(planned_seconds(run.tests(), result.test()),
+                                      planned_seconds(card.passed(), result.test()));
       if (seconds >= lasting_seconds) *coverage.add_lengths() = test_of_length(result.test(), seconds);
     }
     card.clear_passed();
@@ -149,7 +152,8 @@ void convert_view(Store& store, double now) {
       for (const FleetHost& host : store.fleet().hosts()) {
         if (host.simulated == simulated) conversion.convert_node(host.host);
       }
-      for (const pb::Gpu& card : store.fleet().cards_without_host(simulated)) conversion.convert_card_that_left(card);
+      for (const pb::Gpu& card : store.fleet().cards_without_host(simulated))
+        conversion.convert_card_that_left(card);
     }
     store.fleet().set_converted();
   });

@@ -37,7 +37,8 @@ class RunEntry {
     enter_groups();
     settle_changes(store_.fleet(), report_, changes_, occasion_);
     for (const pb::Defect& defect : store_.fleet().defects_of_host(run_.simulated(), "", false)) {
-      if (std::ranges::any_of(defect.hosts(), [&](const std::string& host) { return members_.contains(host); }))
+      if (std::ranges::any_of(defect.hosts(),
+                              [&](const std::string& host) { return members_.contains(host); }))
         context_.add_defects(defect.id());
     }
     for (const auto& [host, judged] : troubled_) note_standing(host, *judged);
@@ -88,7 +89,7 @@ class RunEntry {
     // Nothing shows under which of the two names the machine goes now.
     if (!is_latest && !identity.former.empty()) {
       HostRecord former = record_of(identity.former);
-      sight_node(former, judged);
+      if (former.known) sight_node(former, judged);
       std::move(former).save();
     }
   }
@@ -111,7 +112,8 @@ class RunEntry {
     const bool further = !sighted_.insert(defect.id()).second && defect.run() == run_.id();
     const std::string said = defect.message();
     sight(defect, finding, source, occasion_, arrival_.in_time);
-    if (further && said != finding.message() && said.size() < 1000) defect.set_message(said + " " + finding.message());
+    if (further && said != finding.message() && said.size() < 1000)
+      defect.set_message(said + " " + finding.message());
     if (!defect.change().empty()) changes_.insert(defect.change());
     return defect;
   }
@@ -121,8 +123,9 @@ class RunEntry {
       if (!makes_defect(finding, {run_, &judged})) continue;
       pb::Defect blank;
       blank.set_subject(pb::Defect::NODE);
-      pb::Defect& defect = sight_in(record, finding, {run_, &judged}, blank,
-                                    [](const pb::Defect& other) { return other.subject() != pb::Defect::CARD; });
+      pb::Defect& defect = sight_in(record, finding, {run_, &judged}, blank, [](const pb::Defect& other) {
+        return other.subject() != pb::Defect::CARD;
+      });
       // An operator's word on the node comes before what an old run expected.
       if (defect.has_expected_gpus() && record.node().has_declared_gpus())
         defect.set_expected_gpus(std::min(defect.expected_gpus(), record.node().declared_gpus()));
@@ -136,7 +139,7 @@ class RunEntry {
     for (const bool sound : {true, false}) {
       for (const pb::Node& other : report_.nodes()) {
         if (partners.size() == partners_wanted) return;
-        if (&other != &judged && other.has_network() && 
+        if (&other != &judged && other.has_network() &&
             (other.verdict() <= pb::WARN && other.product() == judged.product()) == sound)
           *partners.Add() = other.host();
       }
@@ -186,7 +189,8 @@ class RunEntry {
   }
 
   bool may_close(const pb::Defect& defect) const {
-    return !is_closed(defect) && !sighted_.contains(defect.id()) && defect.bookkeeping().moment() < arrival_.begun;
+    return !is_closed(defect) && !sighted_.contains(defect.id()) &&
+           defect.bookkeeping().moment() < arrival_.begun;
   }
 
   /// Those of the run, unless it lacks one. Of a slot that is meant to stay empty, all.
@@ -230,8 +234,9 @@ class RunEntry {
       std::ranges::sort(hosts, natural_less);
       *blank.mutable_hosts() = {hosts.begin(), hosts.end()};
       blank.set_host(compress_hostlist(std::move(hosts)));
-      sight_in(groups, finding, {run_}, blank,
-               [&](const pb::Defect& other) { return other.change().empty() && other.host() == blank.host(); });
+      sight_in(groups, finding, {run_}, blank, [&](const pb::Defect& other) {
+        return other.change().empty() && other.host() == blank.host();
+      });
     }
     const auto member = [&](const std::string& host) {
       return members_.contains(host) ? members_.at(host) : nullptr;

@@ -39,7 +39,8 @@ FleetRecord::FleetRecord(Store& store, double stale_hours, std::function<double(
   convert_view(store_, now_());
 }
 
-void FleetRecord::deliver(const pb::Run& run, const SiteFiles& files, const std::vector<pb::Update>& updates) {
+void FleetRecord::deliver(const pb::Run& run, const SiteFiles& files,
+                          const std::vector<pb::Update>& updates) {
   store_.atomically([&] {
     store_.begin_run(run, files, now_(), updates.empty());
     store_.append(run.id(), updates);
@@ -104,7 +105,8 @@ pb::ReportPart FleetRecord::judge_run(const pb::JudgeRequest& request, const Sta
     Judged judged = judge_stored(stored, standards, stricter);
     std::optional<pb::Report> both;
     if (judged.by_stricter)
-      add_graver_findings(*judged.by_stricter, " That is by the job's own policy.", both.emplace(judged.report));
+      add_graver_findings(*judged.by_stricter, " That is by the job's own policy.",
+                          both.emplace(judged.report));
     pb::Report& answered = both ? *both : judged.report;
     if (request.may_repeat()) add_repeats(answered, answer);
     if (!answer.repeats().empty() || request.unfinished()) return;
@@ -142,7 +144,8 @@ void FleetRecord::enter_left_over(const std::string& run_id) {
   const bool died = !stored.judged;
   if (died) stored.run.set_cut_short("its job stopped reporting");
   if (stored.ended == 0 || stored.due > 0) stored.ended = store_.tick(now_());
-  const double time = stored.due > 0 ? stored.due - stored.run.time_limit_seconds() : end_of(stored.run).value_or(0);
+  const double time =
+      stored.due > 0 ? stored.due - stored.run.time_limit_seconds() : end_of(stored.run).value_or(0);
   pb::Report report = judge_stored(stored, standards).report;
   // Not concluded: the job may only have lost its connection, and deliver the rest later.
   if (died) keep_verdicts(store_, report, false);
@@ -161,13 +164,17 @@ bool FleetRecord::catch_up() {
 
 pb::Cleared FleetRecord::clear(const pb::ClearRequest& request, const std::string& by) {
   pb::Cleared done;
-  store_.atomically([&] { done = clear_subject(store_.fleet(), request, {now_(), store_.tick(now_()), "", by}); });
+  store_.atomically([&] {
+    done = clear_subject(store_.fleet(), request, {now_(), store_.tick(now_()), "", by});
+  });
   return done;
 }
 
 pb::Cleared FleetRecord::amend(const pb::Amendment& amendment, const std::string& by) {
   pb::Cleared done;
-  store_.atomically([&] { done = amend_record(store_.fleet(), amendment, {now_(), store_.tick(now_()), "", by}); });
+  store_.atomically([&] {
+    done = amend_record(store_.fleet(), amendment, {now_(), store_.tick(now_()), "", by});
+  });
   return done;
 }
 

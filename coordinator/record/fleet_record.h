@@ -7,8 +7,8 @@
 
 namespace fleetpeak::coordinator {
 
-/// All changes to the record of a fleet, be that a coordinator's or a local database. It keeps nothing outside
-/// the store, and each call is one transaction. A request that makes no sense throws InputError.
+/// All changes to the record of a fleet, be that a coordinator's or a local database. It keeps nothing
+/// outside the store, and each call is one transaction. A request that makes no sense throws InputError.
 class FleetRecord {
  public:
   /// Peers are no older than `stale_hours`. `now` is in seconds since 1970.

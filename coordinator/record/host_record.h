@@ -7,7 +7,8 @@
 
 namespace fleetpeak::coordinator {
 
-/// A node of the fleet view with all of its defects, to be changed together. With no host, the groups' defects.
+/// A node of the fleet view with all of its defects, to be changed together. With no host, the groups'
+/// defects.
 class HostRecord {
  public:
   HostRecord(FleetStore& store, bool is_simulated, const std::string& host);

@@ -1,6 +1,8 @@
 // Which node of the fleet view a report is about. A name is only a hint, and the cards decide.
 #pragma once
 
+#include <set>
+
 #include "coordinator/store/fleet.h"
 
 namespace fleetpeak::coordinator {
@@ -11,7 +13,7 @@ struct Identity {
   /// Where its cards were last seen, if that is under another name.
   std::string former;
   /// Of a name that is new: the nodes that it could be short or long for.
-  std::vector<std::string> namesakes;
+  std::set<std::string> namesakes;
 };
 
 Identity identify(FleetStore& fleet, bool simulated, const pb::Node& reported);

@@ -33,7 +33,8 @@ void add_copy(HostRecord& record, pb::Defect copy) {
     return;
   }
   add_targets(copy, *same);
-  same->mutable_bookkeeping()->set_moment(std::max(same->bookkeeping().moment(), copy.bookkeeping().moment()));
+  same->mutable_bookkeeping()->set_moment(
+      std::max(same->bookkeeping().moment(), copy.bookkeeping().moment()));
 }
 
 /// Takes the card from wherever it was, with its entry and its defects.
@@ -81,24 +82,29 @@ void inherit(HostRecord& record, const std::string& former, const pb::Node& judg
   HostRecord old(record.fleet, record.simulated, former);
   // The job may have been given only some of them.
   const auto is_unseen = [&](const pb::Gpu& card) {
-    return has_its_cards && !has_card(judged, card.uuid()) && !has_left(card, judged) && !is_stand_in(card.uuid());
+    return has_its_cards && !has_card(judged, card.uuid()) && !has_left(card, judged) &&
+           !is_stand_in(card.uuid());
   };
   for (const pb::Defect& defect : old.defects) {
     const auto card = std::ranges::find(old.node().gpus(), defect.uuid(), &pb::Gpu::uuid);
     const bool comes_with_its_card =
         !defect.bookkeeping().of_slot() &&
-        (std::ranges::any_of(judged.gpus(), [&](const pb::Gpu& gpu) {
-           return gpu.uuid() == defect.uuid() && gpu.pci_bus_id() == defect.pci_bus_id();
-         }) || (card != old.node().gpus().end() && is_unseen(*card)));
+        (std::ranges::any_of(judged.gpus(),
+                             [&](const pb::Gpu& gpu) {
+                               return gpu.uuid() == defect.uuid() && gpu.pci_bus_id() == defect.pci_bus_id();
+                             }) ||
+         (card != old.node().gpus().end() && is_unseen(*card)));
     if ((!is_closed(defect) || was_forgotten(defect)) && !comes_with_its_card)
-      add_copy(record, copy_of(defect, occasion, fmt::format("this may be the machine that was {}.", former)));
+      add_copy(record,
+               copy_of(defect, occasion, fmt::format("this may be the machine that was {}.", former)));
   }
   pb::Node& node = record.node();
   if (old.node().past_pci_bus_ids_size() > node.past_pci_bus_ids_size()) {
     *node.mutable_past_pci_bus_ids() = old.node().past_pci_bus_ids();
     node.set_product(old.node().product());
   }
-  if (has_its_cards && !record.known && old.node().has_declared_gpus()) node.set_declared_gpus(old.node().declared_gpus());
+  if (has_its_cards && !record.known && old.node().has_declared_gpus())
+    node.set_declared_gpus(old.node().declared_gpus());
   for (const pb::Finding& doubt : old.node().findings()) {
     if (!doubt.must_pass().empty()) *node.add_findings() = doubt;
   }
@@ -124,14 +130,17 @@ void wake_own_defects(HostRecord& record, const pb::Node& judged, const Occasion
 bool is_stranger(HostRecord& record, const pb::Node& judged) {
   if (!has_other_cards(record.node(), judged)) return false;
   // A node's only card is replaced often enough, and seldom put back.
-  return record.node().pci_bus_ids_size() > 1 || std::ranges::any_of(uuids_of(judged), [&](const std::string& uuid) {
-           return record.fleet.place(record.simulated, uuid).value_or(CardPlace()).last_host == record.node().host();
+  return record.node().pci_bus_ids_size() > 1 ||
+         std::ranges::any_of(uuids_of(judged), [&](const std::string& uuid) {
+           return record.fleet.place(record.simulated, uuid).value_or(CardPlace()).last_host ==
+                  record.node().host();
          });
 }
 
 }  // namespace
 
-void move_cards(HostRecord& record, const Identity& identity, const pb::Node& judged, const Occasion& occasion) {
+void move_cards(HostRecord& record, const Identity& identity, const pb::Node& judged,
+                const Occasion& occasion) {
   auto& cards = *record.node().mutable_gpus();
   if (is_stranger(record, judged)) {
     for (pb::Defect& defect : record.defects) doubt_machine(defect, occasion);
@@ -150,9 +159,10 @@ void add_unseen_cards(HostRecord& record, const pb::Node& judged, const Occasion
   const pb::Node& node = record.node();
   if (!record.known) wake_own_defects(record, judged, occasion);
   for (const pb::Gpu& gpu : judged.gpus()) {
-    const bool slot_is_free = !has_left(gpu, node) && std::ranges::none_of(node.gpus(), [&](const pb::Gpu& card) {
-      return card.uuid() == gpu.uuid() || has_left(card, judged);
-    });
+    const bool slot_is_free =
+        !has_left(gpu, node) && std::ranges::none_of(node.gpus(), [&](const pb::Gpu& card) {
+          return card.uuid() == gpu.uuid() || has_left(card, judged);
+        });
     if (slot_is_free && record.fleet.place(record.simulated, gpu.uuid()).value_or(CardPlace()).host.empty())
       bring_in(record, gpu, occasion);
   }
@@ -162,15 +172,18 @@ void settle_slots(HostRecord& record, const Occasion& occasion) {
   const pb::Node& node = record.node();
   for (pb::Defect& defect : record.defects) {
     if (defect.subject() != pb::Defect::CARD || !may_still_be_there(defect)) continue;
-    const auto own = std::ranges::find_if(node.gpus(), [&](const pb::Gpu& gpu) { return goes_with(defect, gpu); });
+    const auto own =
+        std::ranges::find_if(node.gpus(), [&](const pb::Gpu& gpu) { return goes_with(defect, gpu); });
     if (own != node.gpus().end()) {
       const auto itself = std::ranges::find(node.gpus(), defect.uuid(), &pb::Gpu::uuid);
       if (defect.card_left() || is_closed(defect)) follow(defect, occasion, "Its card is back.", true);
-      itself != node.gpus().end() ? locate(defect, node.host(), &*itself) : defect.set_pci_bus_id(own->pci_bus_id());
+      itself != node.gpus().end() ? locate(defect, node.host(), &*itself)
+                                  : defect.set_pci_bus_id(own->pci_bus_id());
     } else if (!is_closed(defect)) {
       if (!defect.card_left()) leave(defect, occasion, "Its card is no longer in " + node.host() + ".");
       const bool is_on_bus = std::ranges::count(node.pci_bus_ids(), defect.pci_bus_id()) > 0;
-      if (!carriers_of(defect, node).empty() || (!is_on_bus && !is_short_of_cards(node))) replace(defect, occasion);
+      if (!carriers_of(defect, node).empty() || (!is_on_bus && !is_short_of_cards(node)))
+        replace(defect, occasion);
     }
   }
 }

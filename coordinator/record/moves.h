@@ -10,7 +10,8 @@ namespace fleetpeak::coordinator {
 
 /// For the node's latest run: takes out the cards that have gone, and brings in those that have come, with
 /// their defects.
-void move_cards(HostRecord& record, const Identity& identity, const pb::Node& judged, const Occasion& occasion);
+void move_cards(HostRecord& record, const Identity& identity, const pb::Node& judged,
+                const Occasion& occasion);
 
 /// For any other run. It may be older than what is on record, so it only fills empty slots.
 void add_unseen_cards(HostRecord& record, const pb::Node& judged, const Occasion& occasion);

@@ -54,7 +54,8 @@ std::vector<pb::Defect> asked_defects(Store& store, const pb::DefectsRequest& re
   // Whoever gives an id, or a card that has gone for repair, wants to see it whatever its state.
   const bool by_id = lowercase(request.subject()).starts_with("d-");
   std::erase_if(defects, [&](const pb::Defect& defect) {
-    const bool of_that_card = !whole_fleet && (request.subject() == defect.uuid() || request.subject() == defect.serial());
+    const bool of_that_card =
+        !whole_fleet && (request.subject() == defect.uuid() || request.subject() == defect.serial());
     if (request.all() || by_id) return false;
     return of_that_card ? !may_still_be_there(defect) : is_closed(defect) || !defect.part_of().empty();
   });
@@ -83,13 +84,15 @@ std::optional<pb::Node> view_of_node(FleetStore& fleet, const FleetHost& host, d
   return std::move(entry->node);
 }
 
-pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now, const Freshness& freshness) {
+pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now,
+                         const Freshness& freshness) {
   const std::vector<FleetHost> hosts = fleet.hosts();
   pb::Report view = empty_view(simulated.value_or(has_only_simulated(hosts)), utc_text(now));
   view.mutable_run()->set_stale_seconds(freshness.stale_hours * 3600);
   for (const FleetHost& host : hosts) {
     if (host.simulated != view.run().simulated()) continue;
-    if (std::optional<pb::Node> node = view_of_node(fleet, host, now, freshness)) *view.add_nodes() = *std::move(node);
+    if (std::optional<pb::Node> node = view_of_node(fleet, host, now, freshness))
+      *view.add_nodes() = *std::move(node);
   }
   for (const pb::Defect& group : fleet.defects_of_host(view.run().simulated(), "", false))
     *view.add_findings() = finding_of(group);
@@ -139,7 +142,8 @@ pb::Report fleet_before(Store& store, const std::string& time, std::optional<boo
       }
     }
   }
-  if (then.nodes().empty()) throw InputError("no card of the fleet view has a stored run from before " + time);
+  if (then.nodes().empty())
+    throw InputError("no card of the fleet view has a stored run from before " + time);
   then.mutable_run()->set_id("fleet before " + time);
   return then;
 }

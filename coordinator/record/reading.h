@@ -1,5 +1,5 @@
-// Questions to the record, answered alike from a local file and by a fleet coordinator. They read node by node,
-// and so keep no writer waiting.
+// Questions to the record, answered alike from a local file and by a fleet coordinator. They read node by
+// node, and so keep no writer waiting.
 #pragma once
 
 #include "coordinator/judge/standards.h"
@@ -13,7 +13,8 @@ namespace fleetpeak::coordinator {
 Freshness freshness_by(const std::string& suite, double stale_hours);
 
 /// With no choice: the real fleet, or the simulated one where there is no other.
-pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now, const Freshness& freshness);
+pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now,
+                         const Freshness& freshness);
 std::optional<pb::Node> view_of_node(FleetStore& fleet, const FleetHost& host, double now,
                                      const Freshness& freshness);
 

@@ -75,9 +75,10 @@ Selection select_subject(FleetStore& fleet, const std::string& typed, bool simul
     if (missing.empty()) return selection;
     if (unknown.empty() || missing.size() < unknown.size()) unknown = std::move(missing);
   }
-  throw InputError(fmt::format(
-      "the fleet view has no host or card '{}'; give a host list, a card's whole UUID or serial, or a defect's id",
-      shortened(compress_hostlist(std::move(unknown)))));
+  throw InputError(
+      fmt::format("the fleet view has no host or card '{}'; give a host list, a card's whole UUID or serial, "
+                  "or a defect's id",
+                  shortened(compress_hostlist(std::move(unknown)))));
 }
 
 std::vector<pb::Defect> select_defects(FleetStore& fleet, const std::string& typed) {
@@ -85,10 +86,12 @@ std::vector<pb::Defect> select_defects(FleetStore& fleet, const std::string& typ
   for (const std::string& id : split(typed, ',')) {
     std::optional<pb::Defect> defect = fleet.defect(id);
     if (!defect)
-      throw InputError(fmt::format("there is no defect '{}'; 'fleetpeak defects' lists their ids", shortened(id)));
+      throw InputError(
+          fmt::format("there is no defect '{}'; 'fleetpeak defects' lists their ids", shortened(id)));
     if (!defects.empty() && defect->simulated() != defects.front().simulated())
       throw InputError("some of those defects are of real nodes, and some of simulated ones");
-    if (std::ranges::count(defects, defect->id(), &pb::Defect::id) == 0) defects.push_back(*std::move(defect));
+    if (std::ranges::count(defects, defect->id(), &pb::Defect::id) == 0)
+      defects.push_back(*std::move(defect));
   }
   if (defects.empty()) throw InputError("give a defect's id; 'fleetpeak defects' lists them");
   return defects;
@@ -101,7 +104,8 @@ std::vector<pb::Defect> defects_of(FleetStore& fleet, const Selection& selection
       if (selection.covers(defect)) by_id[defect.id()] = std::move(defect);
     }
   };
-  for (const std::string& host : selection.hosts) take(fleet.defects_of_host(selection.simulated, host, true));
+  for (const std::string& host : selection.hosts)
+    take(fleet.defects_of_host(selection.simulated, host, true));
   if (!selection.hosts.empty()) take(fleet.defects_of_host(selection.simulated, "", true));
   for (const std::string& uuid : selection.uuids) take(fleet.defects_of_card(selection.simulated, uuid, ""));
   if (!selection.ids.empty()) take(select_defects(fleet, joined(selection.ids, ",")));

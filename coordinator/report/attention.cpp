@@ -74,9 +74,8 @@ std::vector<std::vector<Item>> merge_alike(const std::vector<Item>& items) {
   std::vector<std::vector<Item>> entries;
   std::map<std::string_view, std::size_t> by_message;
   for (const Item& item : items) {
-    // A card that has to be found and pulled is named by itself, and so is a defect.
-    const bool to_be_pulled =
-        (item.gpu != nullptr && item.finding->severity() == pb::FAIL) || !item.finding->defect().empty();
+    // A card that has to be found and pulled is named by itself.
+    const bool to_be_pulled = item.gpu != nullptr && item.finding->severity() == pb::FAIL;
     const std::size_t at =
         to_be_pulled ? entries.size()
                      : by_message.try_emplace(item.finding->message(), entries.size()).first->second;
@@ -110,7 +109,10 @@ void write_attention(Page& page, const pb::Report& report, bool all) {
                     fmt::format("{}: {}", places_of(report.run(), entry), name_of(finding.code())));
       page.paragraph(finding.message(), Page::label_width);
       page.paragraph(finding.action(), Page::label_width);
-      if (!finding.standing().empty()) page.paragraph(finding.standing(), Page::label_width);
+      if (!finding.standing().empty()) {
+        page.paragraph(entry.size() == 1 ? finding.standing() : "'fleetpeak defects' says how to close each.",
+                       Page::label_width);
+      }
     }
     if (rest.empty()) continue;
     page.gap();

@@ -218,9 +218,10 @@ void write_comparison(Page& page, const pb::Comparison& comparison, bool all) {
   for (const pb::Comparison::Figure& middle : comparison.medians()) {
     const Row header{"test", "before", "after", "", "change", "cards", "slower", "faster"};
     tables.try_emplace(middle.model(), 1, header)
-        .first->second.push_back({middle.test(), figure(middle.before()), figure(middle.after()), middle.unit(),
-                                  fmt::format("{:+.1f}%", 100 * middle.change()), count(middle.cards_compared()),
-                                  count(middle.cards_slower()), count(middle.cards_faster())});
+        .first->second.push_back({middle.test(), figure(middle.before()), figure(middle.after()),
+                                  middle.unit(), fmt::format("{:+.1f}%", 100 * middle.change()),
+                                  count(middle.cards_compared()), count(middle.cards_slower()),
+                                  count(middle.cards_faster())});
   }
   for (const auto& [model, rows] : tables) {
     page.heading(model + ", median of the cards in both runs");

@@ -36,10 +36,12 @@ std::vector<Alike> group_alike(const pb::Defects& defects, bool in_full) {
   std::vector<Alike> entries;
   std::map<std::string, std::size_t> places;
   for (const pb::Defect& defect : defects.defects()) {
-    const bool alone = in_full || defect.subject() != pb::Defect::CARD || defect.needs_clear() || !notes_of(defect).empty();
-    const std::string key = alone ? defect.id()
-                                  : fmt::format("{}\n{}\n{}\n{}\n{}", defect.host(), name_of(defect.code()),
-                                                name_of(defect.severity()), action_of(defect), defect.closes_with());
+    const bool alone =
+        in_full || defect.subject() != pb::Defect::CARD || defect.needs_clear() || !notes_of(defect).empty();
+    const std::string key =
+        alone ? defect.id()
+              : fmt::format("{}\n{}\n{}\n{}\n{}", defect.host(), name_of(defect.code()),
+                            name_of(defect.severity()), action_of(defect), defect.closes_with());
     const auto [place, is_new] = places.try_emplace(key, entries.size());
     (is_new ? entries.emplace_back() : entries[place->second]).push_back(&defect);
   }
@@ -85,12 +87,14 @@ std::string counts_line(const pb::Defects& defects) {
   std::vector<std::string> parts;
   parts.reserve(counts.size());
   for (const auto& [state, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(state)));
-  return parts.empty() ? "No defects." : fmt::format("{}: {}.", counted(defects.defects_size(), "defect"), joined(parts));
+  return parts.empty() ? "No defects."
+                       : fmt::format("{}: {}.", counted(defects.defects_size(), "defect"), joined(parts));
 }
 
 std::string subject_of(const pb::Defect& defect) {
   if (defect.subject() == pb::Defect::CARD)
-    return fmt::format("{} {}GPU {}", defect.host(), defect.card_left() ? "the slot of " : "", defect.index());
+    return fmt::format("{} {}GPU {}", defect.host(), defect.card_left() ? "the slot of " : "",
+                       defect.index());
   return defect.host() + (defect.port().empty() ? "" : " port " + defect.port());
 }
 
@@ -104,9 +108,10 @@ std::string identity_of(const pb::Defect& defect) {
 }
 
 std::string sightings_of(const pb::Defect& defect) {
-  if (defect.times() <= 1) return fmt::format("Seen once, at {}, in run {}.", defect.first_seen(), defect.run());
-  return fmt::format("Seen in {}, from {} to {}. The evidence is from run {}.", counted(defect.times(), "run"),
-                     defect.first_seen(), defect.last_seen(), defect.run());
+  if (defect.times() <= 1)
+    return fmt::format("Seen once, at {}, in run {}.", defect.first_seen(), defect.run());
+  return fmt::format("Seen in {}, from {} to {}. The evidence is from run {}.",
+                     counted(defect.times(), "run"), defect.first_seen(), defect.last_seen(), defect.run());
 }
 
 std::string action_of(const pb::Defect& defect) {
@@ -114,12 +119,14 @@ std::string action_of(const pb::Defect& defect) {
     case pb::Defect::REPAIRED:
       return "It has been dealt with, and has to be tested again.";
     case pb::Defect::WAIVED:
-      return fmt::format("Waived{}: {}", defect.waived_until().empty() ? "" : " until " + defect.waived_until(),
+      return fmt::format("Waived{}: {}",
+                         defect.waived_until().empty() ? "" : " until " + defect.waived_until(),
                          defect.waiver());
     case pb::Defect::CLOSED:
       return "";
     default:
-      return defect.part_of().empty() ? defect.action() : "Nothing for this card: see " + defect.part_of() + ".";
+      return defect.part_of().empty() ? defect.action()
+                                      : "Nothing for this card: see " + defect.part_of() + ".";
   }
 }
 
@@ -129,11 +136,13 @@ void write_defects(Page& page, const pb::Defects& defects, bool in_full) {
   for (const Alike& alike : group_alike(defects, in_full)) write_entry(page, alike, in_full);
   if (std::ranges::all_of(defects.defects(), &std::string::empty, &pb::Defect::closes_with)) return;
   page.gap();
-  page.paragraph("Run each command on its node, with the --db or --coordinator options that lead to this record.");
+  page.paragraph(
+      "Run each command on its node, with the --db or --coordinator options that lead to this record.");
 }
 
 void write_defects_csv(std::ostream& out, const pb::Defects& defects) {
-  out << "id,host,slot,bus_id,port,serial,uuid,model,code,severity,state,first_seen,last_seen,times,run,evidence,"
+  out << "id,host,slot,bus_id,port,serial,uuid,model,code,severity,state,first_seen,last_seen,times,run,"
+         "evidence,"
          "action,needs_clear,closes_with,notes,simulated\n";
   for (const pb::Defect& defect : defects.defects()) {
     std::vector<std::string> cells{defect.id(),

@@ -8,7 +8,8 @@
 
 namespace fleetpeak::coordinator {
 
-/// With `in_full`, each has an entry of its own and its history. Otherwise a node's cards with one fault share one.
+/// With `in_full`, each has an entry of its own and its history. Otherwise a node's cards with one fault
+/// share one.
 void write_defects(Page& page, const pb::Defects& defects, bool in_full);
 void write_defects_csv(std::ostream& out, const pb::Defects& defects);
 

@@ -118,8 +118,10 @@ void write_prometheus(std::ostream& out, const std::vector<const pb::Report*>& r
   const auto write_flag = [&](const char* name, const char* help, bool value) {
     out << fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n{0} {2:d}\n", name, help, value);
   };
-  write_flag("fleetpeak_drain_halted", "1 while too many nodes fail for any to be drained.", state->drain_halted);
-  write_flag("fleetpeak_store_writable", "0 while the coordinator cannot store results.", state->store_writable);
+  write_flag("fleetpeak_drain_halted", "1 while too many nodes fail for any to be drained.",
+             state->drain_halted);
+  write_flag("fleetpeak_store_writable", "0 while the coordinator cannot store results.",
+             state->store_writable);
 }
 
 }  // namespace fleetpeak::coordinator

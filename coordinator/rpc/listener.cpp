@@ -65,7 +65,9 @@ void Listener::set_healthy(bool healthy) { server_->GetHealthCheckService()->Set
 
 std::string_view authorization_of(const grpc::ServerContext& context) {
   const auto given = context.client_metadata().find("authorization");
-  return given == context.client_metadata().end() ? "" : std::string_view(given->second.data(), given->second.size());
+  return given == context.client_metadata().end()
+             ? ""
+             : std::string_view(given->second.data(), given->second.size());
 }
 
 grpc::Status answer(const grpc::ServerContext& context, const Access& access,

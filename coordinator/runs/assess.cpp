@@ -26,7 +26,8 @@ CardPast read_card_past(Store& store, const pb::Run& run, double days, const pb:
       return then != plan->second.end() && are_like_lengths(test.name(), test.seconds(), then->seconds());
     };
     const auto take_first_few = [&](auto visit, auto end) {
-      for (std::size_t taken = 0; taken < visits_at_each_end && (visit = std::find_if(visit, end, had_it)) != end; ++taken)
+      for (std::size_t taken = 0;
+           taken < visits_at_each_end && (visit = std::find_if(visit, end, had_it)) != end; ++taken)
         ids.insert(visit++->card);
     };
     take_first_few(earlier.begin(), earlier.end());

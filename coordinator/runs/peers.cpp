@@ -14,8 +14,8 @@ bool have_one_workload(const pb::Run& one, const pb::Run& other) {
                                                             : one.workload() == other.workload();
 }
 
-void take_results(const pb::Run& run, const Visit& visit, google::protobuf::RepeatedPtrField<pb::Result>& from,
-                  pb::Gpu& peer) {
+void take_results(const pb::Run& run, const Visit& visit,
+                  google::protobuf::RepeatedPtrField<pb::Result>& from, pb::Gpu& peer) {
   const int from_later_visits = peer.results_size();
   const bool same_answers = have_one_workload(run, visit.run);
   for (pb::Result& result : from) {
@@ -57,7 +57,8 @@ pb::Report load_peers(Store& store, const pb::Run& run, const pb::RunContext& co
         *(card = node->add_gpus()) = visit->gpu;
       }
       // Figures from before it was set otherwise are not those of the card that it is now.
-      if (visit->gpu.ecc_enabled() == card->ecc_enabled() && visit->gpu.power_limit_w() == card->power_limit_w())
+      if (visit->gpu.ecc_enabled() == card->ecc_enabled() &&
+          visit->gpu.power_limit_w() == card->power_limit_w())
         take_results(run, *visit, results, *card);
     }
   }

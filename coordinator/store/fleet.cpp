@@ -77,6 +77,14 @@ std::vector<std::string> FleetStore::namesakes(bool simulated, const std::string
                        .with(simulated, stem_of(host)));
 }
 
+std::vector<std::string> FleetStore::namesakes_with_defects(bool simulated, const std::string& host) {
+  // '/' sorts just after '.'.
+  return all_texts(database_
+                       .query("SELECT DISTINCT host FROM defects INDEXED BY defects_by_name "
+                              "WHERE simulated = ?1 AND lower(host) BETWEEN ?2 AND ?2 || '/'")
+                       .with(simulated, stem_of(host)));
+}
+
 std::optional<FleetNode> FleetStore::node(bool simulated, const std::string& host, bool with_cards) {
   Query row = database_.query("SELECT record, moment FROM fleet_nodes WHERE simulated = ? AND host = ?");
   if (!row.with(simulated, host).next()) return std::nullopt;
@@ -100,8 +108,9 @@ void FleetStore::save_node(bool simulated, FleetNode& entry) {
         "INSERT OR REPLACE INTO fleet_records "
         "VALUES ((SELECT card FROM fleet_places WHERE simulated = ? AND uuid = ?), ?)",
         simulated, gpu.uuid(), gpu);
-    database_.run("INSERT OR REPLACE INTO fleet_places VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, ?8)", simulated,
-                  gpu.uuid(), host, gpu.model(), entry.node.driver(), gpu.vbios(), gpu.serial(), database_.last_row());
+    database_.run("INSERT OR REPLACE INTO fleet_places VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, ?8)",
+                  simulated, gpu.uuid(), host, gpu.model(), entry.node.driver(), gpu.vbios(), gpu.serial(),
+                  database_.last_row());
   }
   google::protobuf::RepeatedPtrField<pb::Gpu> cards;
   cards.Swap(entry.node.mutable_gpus());
@@ -112,7 +121,8 @@ void FleetStore::save_node(bool simulated, FleetNode& entry) {
   cards.Swap(entry.node.mutable_gpus());
 }
 
-void FleetStore::set_verdict(bool simulated, const std::string& host, pb::Verdict verdict, bool cuda_down, bool may_be_held) {
+void FleetStore::set_verdict(bool simulated, const std::string& host, pb::Verdict verdict, bool cuda_down,
+                             bool may_be_held) {
   database_.run(
       "UPDATE fleet_nodes SET verdict = ?, cuda_down = ?, changes = changes + 1, "
       "out_at = iif(?, changes + 1, out_at) WHERE simulated = ? AND host = ?",
@@ -135,15 +145,17 @@ std::optional<CardPlace> FleetStore::place(bool simulated, const std::string& uu
 }
 
 std::vector<std::string> FleetStore::cards_of_serial(bool simulated, const std::string& serial) {
-  return all_texts(database_.query("SELECT uuid FROM fleet_places WHERE simulated = ? AND serial = nullif(?, '')")
-                       .with(simulated, serial));
+  return all_texts(
+      database_.query("SELECT uuid FROM fleet_places WHERE simulated = ? AND serial = nullif(?, '')")
+          .with(simulated, serial));
 }
 
 std::vector<pb::Gpu> FleetStore::cards_without_host(bool simulated) {
-  return all_records<pb::Gpu>(database_
-                                  .query("SELECT record FROM fleet_places JOIN fleet_records ON number = card "
-                                         "WHERE simulated = ? AND host IS NULL")
-                                  .with(simulated));
+  return all_records<pb::Gpu>(
+      database_
+          .query("SELECT record FROM fleet_places JOIN fleet_records ON number = card "
+                 "WHERE simulated = ? AND host IS NULL")
+          .with(simulated));
 }
 
 void FleetStore::offer_cards(bool simulated, const std::string& model,
@@ -175,9 +187,10 @@ void FleetStore::save_defect(pb::Defect& defect) {
     defect.set_id(fmt::format("{}{}", id_prefix, last.integer(0) + 1));
   }
   const double waiver_end = defect.state() == pb::Defect::WAIVED ? defect.bookkeeping().waiver_end() : 0;
-  database_.run("INSERT OR REPLACE INTO defects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", number_in(defect.id()),
-                defect.simulated(), defect.subject() == pb::Defect::GROUP ? "" : defect.host(), defect.uuid(),
-                defect.serial(), defect.state() == pb::Defect::CLOSED, defect.change(), defect.part_of(),
+  database_.run("INSERT OR REPLACE INTO defects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                number_in(defect.id()), defect.simulated(),
+                defect.subject() == pb::Defect::GROUP ? "" : defect.host(), defect.uuid(), defect.serial(),
+                defect.state() == pb::Defect::CLOSED, defect.change(), defect.part_of(),
                 static_cast<std::int64_t>(std::ceil(waiver_end)), defect);
   note_change();
 }
@@ -196,10 +209,11 @@ std::vector<pb::Defect> FleetStore::defects(bool simulated, bool with_closed) {
 
 std::vector<pb::Defect> FleetStore::defects_of_host(bool simulated, const std::string& host,
                                                     bool with_closed) {
-  return all_records<pb::Defect>(database_
-                                     .query("SELECT record FROM defects INDEXED BY defects_by_host "
-                                            "WHERE simulated = ? AND host = ? AND closed <= ? ORDER BY number")
-                                     .with(simulated, host, with_closed));
+  return all_records<pb::Defect>(
+      database_
+          .query("SELECT record FROM defects INDEXED BY defects_by_host "
+                 "WHERE simulated = ? AND host = ? AND closed <= ? ORDER BY number")
+          .with(simulated, host, with_closed));
 }
 
 std::vector<pb::Defect> FleetStore::defects_of_card(bool simulated, const std::string& uuid,

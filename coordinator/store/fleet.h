@@ -70,11 +70,14 @@ class FleetStore {
   void mark_handled(const std::string& action, const FleetHost& host);
   /// The hosts whose names start with the same label, in any letter case.
   std::vector<std::string> namesakes(bool simulated, const std::string& host);
+  /// The same among all hosts that have ever had a defect, and perhaps a few more.
+  std::vector<std::string> namesakes_with_defects(bool simulated, const std::string& host);
   std::optional<FleetNode> node(bool simulated, const std::string& host, bool with_cards = true);
   /// Cards that it had and now lacks are left with no host.
   void save_node(bool simulated, FleetNode& entry);
   /// `may_be_held`: a scheduler may now, or still, be keeping jobs off it.
-  void set_verdict(bool simulated, const std::string& host, pb::Verdict verdict, bool cuda_down, bool may_be_held);
+  void set_verdict(bool simulated, const std::string& host, pb::Verdict verdict, bool cuda_down,
+                   bool may_be_held);
   void delete_node(bool simulated, const std::string& host);
 
   std::optional<CardPlace> place(bool simulated, const std::string& uuid);

@@ -106,10 +106,11 @@ VisitId Store::visit_of(const std::string& run_id, const std::string& uuid) {
 }
 
 std::vector<VisitId> Store::visits_before(const std::string& uuid, const std::string& time, int most) {
-  return first_column(database_
-                          .query("SELECT c.number FROM cards c JOIN runs r ON r.number = c.run WHERE c.uuid = ? "
-                                 "AND r.started < ? AND c.tests > 0 ORDER BY r.started DESC, c.run DESC LIMIT ?")
-                          .with(uuid, time, most));
+  return first_column(
+      database_
+          .query("SELECT c.number FROM cards c JOIN runs r ON r.number = c.run WHERE c.uuid = ? "
+                 "AND r.started < ? AND c.tests > 0 ORDER BY r.started DESC, c.run DESC LIMIT ?")
+          .with(uuid, time, most));
 }
 
 std::vector<pb::NodeVisit> Store::node_visits(const std::string& host, int most) {

@@ -114,6 +114,7 @@ constexpr std::array steps{R"sql(
     serial TEXT NOT NULL COLLATE NOCASE, closed INTEGER NOT NULL, change TEXT NOT NULL, part_of TEXT NOT NULL,
     waiver_end INTEGER NOT NULL, record BLOB NOT NULL);
   CREATE INDEX defects_by_host ON defects (simulated, host, closed);
+  CREATE INDEX defects_by_name ON defects (simulated, lower(host));
   CREATE INDEX defects_by_uuid ON defects (uuid);
   CREATE INDEX defects_by_serial ON defects (serial);
   CREATE INDEX defects_by_change ON defects (change, part_of, closed, host);

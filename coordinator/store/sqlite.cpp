@@ -59,7 +59,9 @@ Database::Database(const std::string& path, bool may_create, double wait_seconds
   set_wait(wait_seconds);
 }
 
-void Database::set_wait(double seconds) { sqlite3_busy_timeout(handle_.get(), static_cast<int>(seconds * 1e3)); }
+void Database::set_wait(double seconds) {
+  sqlite3_busy_timeout(handle_.get(), static_cast<int>(seconds * 1e3));
+}
 
 double Database::seconds_locked_out() const {
   const Clock::time_point since = waiting_since_;

@@ -98,7 +98,8 @@ void Store::begin_run(const pb::Run& run, const SiteFiles& files, double now, bo
         "INSERT INTO runs (id, started, suite, simulated, due, begun, in_time, record, files) "
         "SELECT ?, ?, ?, ?, ?, ?, ?, ?, number "
         "FROM site_files WHERE builtin_table = ? AND table_toml = ? AND policy_toml = ?",
-        run.id(), run.started(), run.suite(), run.simulated(), static_cast<std::int64_t>(now + run.time_limit_seconds() + overdue_seconds), tick(now), in_time, run,
+        run.id(), run.started(), run.suite(), run.simulated(),
+        static_cast<std::int64_t>(now + run.time_limit_seconds() + overdue_seconds), tick(now), in_time, run,
         files.builtin_table, files.table_toml, files.policy_toml);
   });
 }
@@ -262,7 +263,8 @@ void Store::load_outcomes(VisitId card, pb::Outcomes& outcomes) {
 
 StoredRun Store::load(const std::string& run_id) {
   Query row = database_.query(
-      "SELECT record, builtin_table, table_toml, policy_toml, concluded, verdict, due, begun, ended, in_time, "
+      "SELECT record, builtin_table, table_toml, policy_toml, concluded, verdict, due, begun, ended, "
+      "in_time, "
       "context, peers FROM runs r JOIN site_files f ON f.number = r.files WHERE r.id = ?");
   if (!row.with(run_id).next())
     throw StoreError(fmt::format("{}: run {} has gone", database_.path(), run_id));
@@ -277,7 +279,8 @@ StoredRun Store::load(const std::string& run_id) {
   row.read(10, stored.context);
   // Version 1 kept them in a column.
   if (stored.context.peers().empty()) {
-    for (const std::string& card : split(row.text(11), ',')) stored.context.add_peers()->add_visits(std::stoll(card));
+    for (const std::string& card : split(row.text(11), ','))
+      stored.context.add_peers()->add_visits(std::stoll(card));
   }
   return stored;
 }

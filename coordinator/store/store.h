@@ -88,7 +88,8 @@ class Store {
   Moment tick(double now);
 
   /// Does nothing for a run that is there already.
-  void begin_run(const pb::Run& run, const SiteFiles& files, double now = unix_seconds(), bool in_time = false);
+  void begin_run(const pb::Run& run, const SiteFiles& files, double now = unix_seconds(),
+                 bool in_time = false);
   /// In one transaction. A node replaces its earlier record; a card or an outcome that is there already
   /// stays.
   void append(const std::string& run_id, const std::vector<pb::Update>& updates);

@@ -68,10 +68,12 @@ void add_doubts(const auto& judged, const Source& source, bool only_lasting, Fin
 }
 
 void answer_doubts(const auto& judged, Findings& findings, const auto& is_outdated) {
-  erase_where(findings, [&](const pb::Finding& doubt) { return doubt.must_pass().empty() && is_outdated(doubt); });
+  erase_where(findings,
+              [&](const pb::Finding& doubt) { return doubt.must_pass().empty() && is_outdated(doubt); });
   for (pb::Finding& doubt : findings) {
     if (doubt.must_pass().empty()) continue;
-    erase_where(*doubt.mutable_must_pass(), [&](const pb::Test& test) { return has_run(judged, test.name()); });
+    erase_where(*doubt.mutable_must_pass(),
+                [&](const pb::Test& test) { return has_run(judged, test.name()); });
     if (doubt.must_pass().empty()) doubt.Clear();
   }
   erase_where(findings, [](const pb::Finding& doubt) { return doubt.code() == pb::CODE_UNSPECIFIED; });
@@ -120,8 +122,8 @@ pb::Coverage coverage_by(const auto& judged, const pb::Run& run, const Arrival& 
 }
 
 bool is_latest_of(const auto& entry, const std::string& test, const std::string& run) {
-  const auto latest =
-      std::ranges::find_if(entry.coverage(), [&](const pb::Coverage& coverage) { return lists(coverage, test); });
+  const auto latest = std::ranges::find_if(
+      entry.coverage(), [&](const pb::Coverage& coverage) { return lists(coverage, test); });
   return latest == entry.coverage().end() || latest->run() == run;
 }
 
@@ -135,7 +137,8 @@ void take_outcomes(const Owner& judged, const std::string& run, Owner& entry) {
                            : std::ranges::find(*entry.mutable_results(), result.test(), &pb::Result::test);
     copy_headline(result, old != entry.results().end() ? *old : *entry.add_results());
   }
-  erase_where(*entry.mutable_skipped(), [&](const pb::Skip& skip) { return has_outcome(judged, skip.test()); });
+  erase_where(*entry.mutable_skipped(),
+              [&](const pb::Skip& skip) { return has_outcome(judged, skip.test()); });
   for (const pb::Skip& skip : judged.skipped()) {
     if (does_not_apply(skip) && !first) {
       // It can no longer be run there, and so cannot go stale.
@@ -145,7 +148,8 @@ void take_outcomes(const Owner& judged, const std::string& run, Owner& entry) {
     }
     if (find_result(entry, skip.test()) == nullptr) (*entry.add_skipped() = skip).clear_windows();
   }
-  erase_where(*entry.mutable_coverage(), [](const pb::Coverage& coverage) { return coverage.tests().empty(); });
+  erase_where(*entry.mutable_coverage(),
+              [](const pb::Coverage& coverage) { return coverage.tests().empty(); });
 }
 
 /// All but what the view gathers over many runs.
@@ -172,7 +176,8 @@ void take_node_inventory(const pb::Node& judged, bool of_cards, pb::Node& entry)
   entry.set_driver_error(judged.driver_error());
   entry.set_own_failure(judged.own_failure());
   entry.set_gpu_model(judged.gpu_model());
-  if (judged.own_failure().empty() || !judged.pci_bus_ids().empty()) *entry.mutable_pci_bus_ids() = judged.pci_bus_ids();
+  if (judged.own_failure().empty() || !judged.pci_bus_ids().empty())
+    *entry.mutable_pci_bus_ids() = judged.pci_bus_ids();
   if (entry.has_declared_gpus() && listed_cards(entry) > entry.declared_gpus()) entry.clear_declared_gpus();
 }
 
@@ -197,11 +202,13 @@ void update_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& node, pb::G
   coverage.set_visit(visit);
   add_coverage(std::move(coverage), *entry.mutable_coverage());
   take_outcomes(judged, run.id(), entry);
-  if (answers) answer_doubts(judged, *entry.mutable_findings(), [](const pb::Finding& /*doubt*/) { return true; });
+  if (answers)
+    answer_doubts(judged, *entry.mutable_findings(), [](const pb::Finding& /*doubt*/) { return true; });
   add_doubts(judged, {run, &node, &judged}, !answers, *entry.mutable_findings());
   // A retest of a few tests may have nothing that the table rates, which says nothing of the card.
   if (std::ranges::any_of(entry.results(), &pb::Result::has_table_ops_per_clock_per_sm))
-    erase_where(*entry.mutable_findings(), [](const pb::Finding& finding) { return finding.code() == pb::UNRATED; });
+    erase_where(*entry.mutable_findings(),
+                [](const pb::Finding& finding) { return finding.code() == pb::UNRATED; });
 }
 
 void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, const Arrival& arrival,
@@ -214,9 +221,12 @@ void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, co
     if (reported) take_node_inventory(judged, of_cards, entry);
     if (!reported && !entry.has_reported_at()) entry.set_ranks_expected(judged.ranks_expected());
     answer_doubts(judged, *entry.mutable_findings(), [&](const pb::Finding& doubt) {
-      const auto was_planned = [&](const std::string& test) { return planned_seconds(run.tests(), test) > 0; };
+      const auto was_planned = [&](const std::string& test) {
+        return planned_seconds(run.tests(), test) > 0;
+      };
       return doubt.code() == pb::NODE_MISSING ||
-             (reported && (of_cards || (!doubt.tests().empty() && std::ranges::all_of(doubt.tests(), was_planned))));
+             (reported &&
+              (of_cards || (!doubt.tests().empty() && std::ranges::all_of(doubt.tests(), was_planned))));
     });
   }
   if (reported && (answers || arrival.time > entry.reported_at())) entry.set_reported_at(arrival.time);
@@ -260,8 +270,9 @@ double covered_seconds(const pb::Coverage& coverage, const std::string& test) {
 
 bool drop_doubts(Findings& findings) {
   const int before = findings.size();
-  erase_where(findings,
-              [](const pb::Finding& doubt) { return !doubt.must_pass().empty() && doubt.severity() >= pb::WARN; });
+  erase_where(findings, [](const pb::Finding& doubt) {
+    return !doubt.must_pass().empty() && doubt.severity() >= pb::WARN;
+  });
   return findings.size() < before;
 }
 

@@ -19,16 +19,19 @@ namespace {
 void say_state(const pb::Defect& defect, pb::Finding& finding) {
   if (defect.state() == pb::Defect::WAIVED) {
     finding.set_severity(pb::NOTE);
-    finding.set_action(fmt::format("Waived{}: {}", defect.waived_until().empty() ? "" : " until " + defect.waived_until(),
+    finding.set_action(fmt::format("Waived{}: {}",
+                                   defect.waived_until().empty() ? "" : " until " + defect.waived_until(),
                                    defect.waiver()));
   } else if (!defect.part_of().empty()) {
     finding.set_severity(pb::WARN);
     finding.set_group(defect.change());
-    finding.set_action(fmt::format("Nothing for this card: see {}, which is about the change.", defect.part_of()));
+    finding.set_action(
+        fmt::format("Nothing for this card: see {}, which is about the change.", defect.part_of()));
   } else if (defect.state() == pb::Defect::REPAIRED) {
     finding.set_message(fmt::format("It has not passed since {}.",
-                                    defect.card_left() ? fmt::format("a card with {} left this slot", name_of(defect.code()))
-                                                       : fmt::format("its {} was cleared", name_of(defect.code()))));
+                                    defect.card_left()
+                                        ? fmt::format("a card with {} left this slot", name_of(defect.code()))
+                                        : fmt::format("its {} was cleared", name_of(defect.code()))));
     finding.set_action("Test it again.");
     finding.clear_loss();
     if (defect.severity() == pb::WARN) return;
@@ -42,13 +45,14 @@ void check_cards_are_known(pb::Node& entry) {
   std::size_t wanted = present_cards(entry).size();
   if (entry.has_declared_gpus()) wanted = std::min<std::size_t>(wanted, entry.declared_gpus());
   if (entry.gpus().empty()) {
-    *entry.add_findings() =
-        make_finding(pb::INCOMPLETE, pb::UNTESTED, "Its cards have not been tested, or now report under another name.",
-                     "Test them. If the node has been renamed, take this name out with 'fleetpeak clear --forget'.");
+    *entry.add_findings() = make_finding(
+        pb::INCOMPLETE, pb::UNTESTED, "Its cards have not been tested, or now report under another name.",
+        "Test them. If the node has been renamed, take this name out with 'fleetpeak clear --forget'.");
   } else if (const std::size_t known = listed_cards(entry); known < wanted) {
     *entry.add_findings() = make_finding(
         pb::INCOMPLETE, pb::UNTESTED,
-        fmt::format("Only {} of its {} cards {} been tested there.", known, wanted, known == 1 ? "has" : "have"),
+        fmt::format("Only {} of its {} cards {} been tested there.", known, wanted,
+                    known == 1 ? "has" : "have"),
         "Test the others. If jobs are never to have them, say so with 'fleetpeak expect HOST --gpus N'.");
   }
 }
@@ -61,9 +65,11 @@ bool is_stale(double reported_at, double now, const Freshness& freshness) {
 std::vector<std::string> stale_tests(const pb::Gpu& gpu, double now, const Freshness& freshness) {
   std::vector<std::string> stale;
   for (const std::string& test : freshness.tests) {
-    const auto latest = std::ranges::find_if(
-        gpu.coverage(), [&](const pb::Coverage& coverage) { return std::ranges::count(coverage.tests(), test) > 0; });
-    if (latest != gpu.coverage().end() && is_stale(latest->reported_at(), now, freshness)) stale.push_back(test);
+    const auto latest = std::ranges::find_if(gpu.coverage(), [&](const pb::Coverage& coverage) {
+      return std::ranges::count(coverage.tests(), test) > 0;
+    });
+    if (latest != gpu.coverage().end() && is_stale(latest->reported_at(), now, freshness))
+      stale.push_back(test);
   }
   return stale;
 }
@@ -81,14 +87,15 @@ void age_owner(Owner& owner, double now, const Freshness& freshness) {
   owner.set_age_seconds(std::max(0.0, now - owner.reported_at()));
   const std::string limit = time_span(freshness.stale_hours * 3600);
   if (is_stale(owner.reported_at(), now, freshness)) {
-    *owner.add_findings() =
-        make_finding(pb::STALE, pb::UNTESTED, fmt::format("It has not been heard from for more than {}.", limit),
-                     "Test it. If it is gone for good, take it out with 'fleetpeak clear --forget'.");
+    *owner.add_findings() = make_finding(
+        pb::STALE, pb::UNTESTED, fmt::format("It has not been heard from for more than {}.", limit),
+        "Test it. If it is gone for good, take it out with 'fleetpeak clear --forget'.");
   } else if constexpr (std::is_same_v<Owner, pb::Gpu>) {
     const auto stale = some_are_stale ? stale_tests(owner, now, freshness) : std::vector<std::string>();
     if (stale.empty()) return;
     *owner.add_findings() = make_finding(
-        pb::STALE, pb::UNTESTED, fmt::format("It has had no result of {} for more than {}.", listed(stale), limit),
+        pb::STALE, pb::UNTESTED,
+        fmt::format("It has had no result of {} for more than {}.", listed(stale), limit),
         "Run those tests on it. If your sweeps leave them out, name their suite with --fresh-suite.", stale);
   }
 }
@@ -112,9 +119,9 @@ pb::Finding finding_of(const pb::Defect& defect) {
         std::ranges::count(finding.must_pass(), target.test(), &pb::Test::name) == 0)
       *finding.add_must_pass() = test_of_length(target.test(), target.seconds());
   }
-  const pb::Defect shown = for_readers(defect);
-  finding.set_standing(fmt::format("It has stood since {}, as {}. {}: {}", defect.opened(), defect.id(),
-                                   steps_to_close(shown), shown.closes_with()));
+  finding.set_standing(fmt::format(
+      "It has stood since {}, as {}, and does until {}this passes: {}", defect.opened(), defect.id(),
+      defect.needs_clear() ? "it is cleared and then " : "", for_readers(defect).closes_with()));
   say_state(defect, finding);
   return finding;
 }
@@ -129,7 +136,8 @@ void show_defects(pb::Node& entry, const std::vector<pb::Defect>& defects) {
     }
     if (!carriers.empty()) continue;
     if (defect.subject() == pb::Defect::CARD)
-      finding.set_message(fmt::format("Of the card that was at {}: {}", defect.pci_bus_id(), finding.message()));
+      finding.set_message(
+          fmt::format("Of the card that was at {}: {}", defect.pci_bus_id(), finding.message()));
     *entry.add_findings() = std::move(finding);
   }
   settle_verdicts(entry);

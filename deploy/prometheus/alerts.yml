@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "{{ $labels.host }} failed: {{ $labels.code }}"
 
+      - alert: FleetpeakGroupFailed
+        expr: fleetpeak_run_finding{severity="fail", simulated="false"} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "A group of nodes failed: {{ $labels.code }}; see 'fleetpeak defects'"
+
       # Long enough for the next check to have taken it back.
       - alert: FleetpeakGpuWarning
         expr: fleetpeak_gpu_finding{severity="warn", code!~"stale|unrated", simulated="false"} == 1

@@ -9,7 +9,8 @@ class Acting : public WithCoordinator {
   void SetUp() override {
     // Slurm itself is in tests/deploy; this one only records what it is told.
     write("scontrol",
-          "#!/bin/sh\necho \"$@\" >>calls\nif [ $1 = show ]; then printf 'NodeName=%s x\\n State=IDLE\\n' \"$3\"; else echo "
+          "#!/bin/sh\necho \"$@\" >>calls\nif [ $1 = show ]; then printf 'NodeName=%s x\\n State=IDLE\\n' "
+          "\"$3\"; else echo "
           "\"$@\" >>told; fi\n");
     write("hook", "#!/bin/sh\ncat >change-$$.part && mv change-$$.part \"change-$1-$$.json\"\n");
     run("chmod +x scontrol hook");

@@ -10,9 +10,13 @@ class EitherRecord : public WithCoordinator, public ::testing::WithParamInterfac
     if (GetParam()) start_coordinator();
   }
   std::string place() const { return GetParam() ? " --coordinator " + address : ""; }
-  Outcome test(const std::string& fleet, const std::string& flags = "") { return simulate(fleet, flags + place()); }
+  Outcome test(const std::string& fleet, const std::string& flags = "") {
+    return simulate(fleet, flags + place());
+  }
   Outcome tell(const std::string& command) { return run("fleetpeak " + command + place()); }
-  Json defects(const std::string& more = "") { return tell("defects --format json " + more).json()["defects"]; }
+  Json defects(const std::string& more = "") {
+    return tell("defects --format json " + more).json()["defects"];
+  }
   Json fleet() { return tell("report --fleet --format json").json(); }
   /// Word for word.
   Outcome retest(const Json& defect, const std::string& fleet) {
@@ -37,39 +41,45 @@ TEST_P(EitherRecord, AnotherSuiteFindsWhatQuickFound) {
   EXPECT_EQ(test(slow, "--policy policy.toml").status, 1);
   const Outcome health = test(slow, "--suite health --policy policy.toml");
   EXPECT_EQ(health.status, 1);
-  EXPECT_THAT(card(health.json())["findings"][0]["message"], ::testing::AllOf(HasSubstr("127 peers"), HasSubstr("its own")));
+  EXPECT_THAT(card(health.json())["findings"][0]["message"],
+              ::testing::AllOf(HasSubstr("127 peers"), HasSubstr("its own")));
   EXPECT_EQ(tell("report --fleet --format hostlist").out, "gpu03\n");
   EXPECT_EQ(defects()[0]["times"], 2);
 }
 
 TEST_P(EitherRecord, PeersOfAnotherSeedOrLengthOrAnOldDriverRaiseNoAlarm) {
-  write("other.toml", "tests = ['fp32', 'tensor_bf16', 'sustained']\nseed = 9\n[seconds_by_test]\nsustained = 600");
+  write("other.toml",
+        "tests = ['fp32', 'tensor_bf16', 'sustained']\nseed = 9\n[seconds_by_test]\nsustained = 600");
   test(nodes("gpu[1-6]", 2), "--suite other.toml");
   test(nodes("gpu[1-5]", 2, "driver = '590.1'"), "--only h2d");
   const Json report = test(nodes("gpu6", 2, "driver = '590.1'"), "--suite health").json();
   EXPECT_EQ(report["run"]["peers_from_fleet"], 10);
   for (const Json& finding : card(report)["findings"]) ADD_FAILURE() << finding;
   for (const Json& result : card(report)["results"])
-    EXPECT_EQ(result.contains("baseline"), result["test"] == "fp32" || result["test"] == "tensor_bf16") << result;
+    EXPECT_EQ(result.contains("baseline"), result["test"] == "fp32" || result["test"] == "tensor_bf16")
+        << result;
 }
 
 TEST_P(EitherRecord, EveryKindOfDefectClosesByItsOwnCommandAndNotByOneShortTest) {
   const std::string sound = nodes("gpu[1-9]", 4);
   write("long.toml", "tests = ['fp32', 'dram_read']\n[seconds_by_test]\nfp32 = 3");
   test(sound + fault("gpu9", "slow_sm", "gpu = 0\ntests = 'fp32'"), "--suite long.toml");
-  test(sound + fault("gpu1", "thermal_throttle", "gpu = 1\ntests = 'sustained'") + fault("gpu2", "power_limit") +
-           fault("gpu3", "slow_host_link", "gpu = 0\npcie_width = 4") +
-           fault("gpu4", "slow_gpu_link", "gpu = 3\nlinks_down = 2") + fault("gpu5", "slow_network", "port = 1\nloss = 1") +
-           fault("gpu6", "slow_network", "partner = 'gpu7'\nloss = 1") + fault("gpu8", "missing_gpu", "gpu = 1") +
-           fault("gpu9", "low_rate", "gpu = 1"),
+  test(sound + fault("gpu1", "thermal_throttle", "gpu = 1\ntests = 'sustained'") +
+           fault("gpu2", "power_limit") + fault("gpu3", "slow_host_link", "gpu = 0\npcie_width = 4") +
+           fault("gpu4", "slow_gpu_link", "gpu = 3\nlinks_down = 2") +
+           fault("gpu5", "slow_network", "port = 1\nloss = 1") +
+           fault("gpu6", "slow_network", "partner = 'gpu7'\nloss = 1") +
+           fault("gpu8", "missing_gpu", "gpu = 1") + fault("gpu9", "low_rate", "gpu = 1"),
        "--suite acceptance --duration 90");
   test(nodes("gpu7", 4) + fault("gpu7", "driver_error"));
   const Json found = defects();
   std::set<std::string> kinds;
-  for (const Json& defect : found) kinds.insert(defect["subject"].get<std::string>() + " " + defect["code"].get<std::string>());
-  EXPECT_THAT(kinds, ElementsAre("card low_rate", "card power_limit", "card slow_gpu_link",
-                                 "card slow_host_link", "card slow_sm", "card thermal_throttle", "group slow_network",
-                                 "node driver_error", "node missing_gpu", "port slow_network"));
+  for (const Json& defect : found)
+    kinds.insert(defect["subject"].get<std::string>() + " " + defect["code"].get<std::string>());
+  EXPECT_THAT(kinds,
+              ElementsAre("card low_rate", "card power_limit", "card slow_gpu_link", "card slow_host_link",
+                          "card slow_sm", "card thermal_throttle", "group slow_network", "node driver_error",
+                          "node missing_gpu", "port slow_network"));
   test(nodes("gpu[1-6,9]", 4), "--only d2h");
   EXPECT_EQ(defects().size(), found.size());
   for (const Json& defect : found) {
@@ -81,7 +91,8 @@ TEST_P(EitherRecord, EveryKindOfDefectClosesByItsOwnCommandAndNotByOneShortTest)
 }
 
 TEST_P(EitherRecord, AfterClearOnlyTheTestsThatFailedBringTheNodeBack) {
-  const std::string wrong = nodes("gpu[1-2]", 2) + fault("gpu[1-2]", "wrong_result", "gpu = 1\ntests = 'tensor_bf16'");
+  const std::string wrong =
+      nodes("gpu[1-2]", 2) + fault("gpu[1-2]", "wrong_result", "gpu = 1\ntests = 'tensor_bf16'");
   test(wrong);
   EXPECT_THAT(tell("clear 'gpu[1-2]'").out, HasSubstr("D-2 closes with: fleetpeak run --only tensor_bf16"));
   const Outcome partial = test(wrong, "--only fp32");
@@ -97,14 +108,18 @@ TEST_P(EitherRecord, AfterClearOnlyTheTestsThatFailedBringTheNodeBack) {
 }
 
 TEST_P(EitherRecord, NotesAndWaiversAreKeptAndStayTextInEveryFormat) {
-  const std::string serial = card(test(nodes("gpu1", 2) + fault("gpu1", "slow_memory", "gpu = 0")).json())["serial"];
+  const std::string serial =
+      card(test(nodes("gpu1", 2) + fault("gpu1", "slow_memory", "gpu = 0")).json())["serial"];
   EXPECT_EQ(tell("note d-1 '=RMA <b>48211</b>, \"due\"'").status, 0);
   EXPECT_THAT(tell("defects " + serial).out, HasSubstr("=RMA <b>48211</b>"));
-  EXPECT_THAT(tell("defects --format html").out, ::testing::AllOf(HasSubstr("=RMA &#60;b&#62;"), HasSubstr("SIMULATED")));
+  EXPECT_THAT(tell("defects --format html").out,
+              ::testing::AllOf(HasSubstr("=RMA &#60;b&#62;"), HasSubstr("SIMULATED")));
   EXPECT_THAT(tell("defects --format csv").out,
-              ::testing::ContainsRegex("\nD-1,gpu1,0,0000:18:00.0,," + serial + ",GPU-.*slow_memory,fail,open,.*\"'=RMA"));
-  for (const char* mistake : {"note D-9 text", "note D-1 ' '", "waive D-1 why --days 0", "waive D-1 why --days nan",
-                              "defects nobody", "expect gpu1 --gpus 1", "clear D-1 --forget"})
+              ::testing::ContainsRegex("\nD-1,gpu1,0,0000:18:00.0,," + serial +
+                                       ",GPU-.*slow_memory,fail,open,.*\"'=RMA"));
+  for (const char* mistake :
+       {"note D-9 text", "note D-1 ' '", "waive D-1 why --days 0", "waive D-1 why --days nan",
+        "defects nobody", "expect gpu1 --gpus 1", "clear D-1 --forget"})
     EXPECT_EQ(tell(mistake).status, 2) << mistake;
   tell("waive D-1 'for inference' --days 0.00005");
   EXPECT_EQ(defects()[0]["waiver"], "for inference");
@@ -130,24 +145,29 @@ TEST_P(EitherRecord, AFleetThatSlowsWithItsDriverIsOneFindingUntilThatIsAccepted
   test(before);
   const std::string since = run("sleep 1.1; date -u +%FT%TZ | tr -d '\\n'").out;
   EXPECT_EQ(test(after).status, 1);
-  EXPECT_THAT(tell("report latest").out, ::testing::ContainsRegex("FAIL +gpu.1-6.: regression\n +With the change of driver"));
+  EXPECT_THAT(tell("report latest").out,
+              ::testing::ContainsRegex("FAIL +gpu.1-6.: regression\n +With the change of driver"));
   EXPECT_THAT(tell("report latest").out, Not(HasSubstr("WARN")));
   EXPECT_EQ(tell("report --fleet --format hostlist").out, "");
   ASSERT_EQ(defects().size(), 1);
   for (const std::string& flags : {std::string(), "--since " + since})
-    EXPECT_THAT(tell("compare " + flags).out, ::testing::ContainsRegex("fp32 +66.. +5[78].. +TFLOP/s +-1[23]..% +24 +24"));
+    EXPECT_THAT(tell("compare " + flags).out,
+                ::testing::ContainsRegex("fp32 +66.. +5[78].. +TFLOP/s +-1[23]..% +24 +24"));
   EXPECT_EQ(tell("accept " + defects()[0]["id"].get<std::string>()).status, 0);
   EXPECT_EQ(test(after).status, 0);
   EXPECT_THAT(findings(fleet()), IsEmpty());
-  EXPECT_THAT(findings(test(after + fault("gpu2", "slow_memory", "gpu = 1")).json()), ElementsAre("gpu2/1:slow_memory"));
+  EXPECT_THAT(findings(test(after + fault("gpu2", "slow_memory", "gpu = 1")).json()),
+              ElementsAre("gpu2/1:slow_memory"));
 }
 
 /// Holds a lock on a database, as a backup or a forgotten shell does.
 class Locked : public WithCoordinator {
  protected:
   void lock(const std::string& database, const std::string& kind) {
-    holder_ = start(fmt::format("rm -f free locked; (echo '.timeout 9000'; echo 'BEGIN {};'; echo '.shell touch locked'; "
-                                "until [ -e free ]; do sleep 0.05; done) | sqlite3 {}", kind, database));
+    holder_ = start(
+        fmt::format("rm -f free locked; (echo '.timeout 9000'; echo 'BEGIN {};'; echo '.shell touch locked'; "
+                    "until [ -e free ]; do sleep 0.05; done) | sqlite3 {}",
+                    kind, database));
     ASSERT_TRUE(eventually([&] { return std::filesystem::exists(path("locked")); }));
     std::filesystem::remove(path("locked"));
   }
@@ -182,7 +202,9 @@ TEST_F(Locked, ALocalDatabaseTurnsNoFailureIntoAPassAndLosesNoRun) {
 TEST_F(Locked, ACoordinatorThatCannotWriteSaysSoAndPassesNoJob) {
   start_coordinator();
   sweep(eight);
-  const auto health = [&] { return run("curl -so /dev/null -w '%{http_code}' http://" + http + "/healthz").out; };
+  const auto health = [&] {
+    return run("curl -so /dev/null -w '%{http_code}' http://" + http + "/healthz").out;
+  };
   EXPECT_EQ(health(), "200");
   lock("fleet.db", "IMMEDIATE");
   EXPECT_TRUE(eventually([&] { return health() == "503"; }));
@@ -200,27 +222,36 @@ TEST_F(Operators, CommandsNeedTheSecondTokenAndTheLogSaysWhoGaveThem) {
   run("echo nodes >token; echo boss >operator");
   start_coordinator("--token-file token --operator-token-file operator");
   sweep(nodes("gpu1", 1) + fault("gpu1", "slow_memory"), "--token-file token");
-  for (const std::string command : {"note D-1 text", "waive D-1 why", "accept D-1", "expect gpu1 --gpus 1", "clear gpu1",
-                                    "clear gpu1 --forget"}) {
+  for (const std::string command : {"note D-1 text", "waive D-1 why", "accept D-1", "expect gpu1 --gpus 1",
+                                    "clear gpu1", "clear gpu1 --forget"}) {
     EXPECT_THAT(ask(command + " --token-file token").err, HasSubstr("needs the operator's token")) << command;
-    EXPECT_EQ(run("SUDO_USER=ana fleetpeak " + command + " --token-file operator --coordinator " + address).status, 0);
+    EXPECT_EQ(
+        run("SUDO_USER=ana fleetpeak " + command + " --token-file operator --coordinator " + address).status,
+        0);
   }
-  EXPECT_THAT(log(), ::testing::ContainsRegex("by the command of ana@.* from ipv4:127.0.0.1.*waived slow_memory"));
+  EXPECT_THAT(log(),
+              ::testing::ContainsRegex("by the command of ana@.* from ipv4:127.0.0.1.*waived slow_memory"));
   EXPECT_THAT(log(), HasSubstr("refused a command of"));
-  EXPECT_THAT(ask("defects D-1 --token-file token --format json").json()["defects"][0]["events"][1]["by"], HasSubstr("ana@"));
-  EXPECT_THAT(run("fleetpeak coordinator --token-file token --operator-token-file token").err, HasSubstr("must differ"));
+  EXPECT_THAT(ask("defects D-1 --token-file token --format json").json()["defects"][0]["events"][1]["by"],
+              HasSubstr("ana@"));
+  EXPECT_THAT(run("fleetpeak coordinator --token-file token --operator-token-file token").err,
+              HasSubstr("must differ"));
 }
 
 TEST_F(Operators, AJobsOwnPolicyCountsForItsVerdictAndNotForTheFleet) {
   start_coordinator();
   sweep(nodes("gpu[1-9]", 2));
-  write("strict.toml", "[[override]]\ntest = 'l2_read'\nwarn = 0.01\n[[override]]\ntest = 'dram_*'\nwarn = 0.01\nfail = 0.02");
+  write(
+      "strict.toml",
+      "[[override]]\ntest = 'l2_read'\nwarn = 0.01\n[[override]]\ntest = 'dram_*'\nwarn = 0.01\nfail = 0.02");
   write("lenient.toml", "[[override]]\ntest = 'dram_*'\nwarn = 0.8\nfail = 0.9");
-  const Outcome strict = sweep(nodes("gpu1", 2) + fault("gpu1", "slow_memory", "gpu = 0\nloss = 0.035"), "--policy strict.toml");
+  const Outcome strict =
+      sweep(nodes("gpu1", 2) + fault("gpu1", "slow_memory", "gpu = 0\nloss = 0.035"), "--policy strict.toml");
   EXPECT_EQ(strict.status, 1);
   EXPECT_THAT(card(strict.json())["findings"][0]["message"], HasSubstr("by the job's own policy"));
   EXPECT_EQ(view()["verdict"], "pass");
-  EXPECT_EQ(sweep(nodes("gpu1", 2) + fault("gpu1", "slow_memory", "gpu = 0"), "--policy lenient.toml").status, 1);
+  EXPECT_EQ(sweep(nodes("gpu1", 2) + fault("gpu1", "slow_memory", "gpu = 0"), "--policy lenient.toml").status,
+            1);
 }
 
 }  // namespace

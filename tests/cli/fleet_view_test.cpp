@@ -59,7 +59,7 @@ TEST_F(FleetView, AFailureStandsUntilTheSameTestPassesForAsLong) {
   sweep(healthy, soak + "599");
   sweep(healthy + fault("gpu1", "gpu_busy", "gpu = 1"), soak + "600");
   EXPECT_THAT(findings(view()), Contains("gpu1/1:thermal_throttle"));
-  EXPECT_THAT(ask("report").out, ::testing::ContainsRegex("sustained[ \n]+.for[ \n]+10[ \n]+min"));
+  EXPECT_THAT(ask("defects").out, ::testing::ContainsRegex("sustained[ \n]+.for[ \n]+10[ \n]+min"));
   sweep(healthy, soak + "600");
   EXPECT_EQ(view()["verdict"], "pass");
 }

@@ -96,8 +96,9 @@ TEST_F(Guarded, NoTokenAWrongTokenAndPlainTextAreEachRefused) {
 TEST_F(Guarded, ClientCertificatesCanBeRequired) {
   make_certificates();
   start_coordinator("--tls-cert head.pem --tls-key head.key --tls-ca client.pem");
-  for (const auto& [flags, cause] : {std::pair("", "it needs a client certificate"),
-                                     std::pair("--tls-cert head.pem --tls-key head.key", "not signed by its --tls-ca")}) {
+  for (const auto& [flags, cause] :
+       {std::pair("", "it needs a client certificate"),
+        std::pair("--tls-cert head.pem --tls-key head.key", "not signed by its --tls-ca")}) {
     const Outcome outcome = sweep(nodes("gpu1", 1), std::string("--tls-ca head.pem ") + flags);
     EXPECT_EQ(outcome.status, 2) << "it is not away";
     EXPECT_THAT(outcome.err, HasSubstr(cause));

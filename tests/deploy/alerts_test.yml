@@ -102,6 +102,18 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: Prometheus cannot scrape the fleetpeak coordinator}
 
+  - name: a group of nodes
+    interval: 1m
+    input_series:
+      - {series: 'fleetpeak_run_finding{simulated="false",code="regression",severity="fail"}', values: "1"}
+      - {series: 'fleetpeak_run_finding{simulated="false",code="incomplete",severity="untested"}', values: "1"}
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: FleetpeakGroupFailed
+        exp_alerts:
+          - exp_labels: {severity: critical, code: regression, simulated: "false"}
+            exp_annotations: {summary: "A group of nodes failed: regression; see 'fleetpeak defects'"}
+
   - name: a coordinator that cannot store results
     interval: 1m
     input_series:

@@ -66,8 +66,8 @@ TEST_F(Defects, UnderAWhollyNewNameTheMachineKeepsItsOwnAndItsCardsAndTheOldName
   fail(Fault::slow_memory);
   machines[0].name = "other";
   run_job({"--only fp32", {0}, 1});
-  EXPECT_THAT(standing(), ElementsAre("n0:slow_network:open", "other:slow_memory:open", "other:slow_network:open",
-                                      "n0:slow_memory:repaired"));
+  EXPECT_THAT(standing(), ElementsAre("n0:slow_network:open", "other:slow_memory:open",
+                                      "other:slow_network:open", "n0:slow_memory:repaired"));
   clear("n0", true);
   EXPECT_THAT(standing(), ElementsAre("other:slow_memory:open", "other:slow_network:open"));
 }
@@ -301,7 +301,8 @@ TEST_F(Defects, AChangeExplainsNeitherAWorseCardNorWhatFewNodesGot) {
   run(health);
   EXPECT_THAT(standing(), IsEmpty()) << "the change is undone";
 
-  while (machines.size() < 8) machines.push_back({fmt::format("n{}", machines.size()), {{new_card()}, {new_card()}}});
+  while (machines.size() < 8)
+    machines.push_back({fmt::format("n{}", machines.size()), {{new_card()}, {new_card()}}});
   run(health);
   use_a_new_driver({3, 4, 5, 6, 7}, 0);
   use_a_new_driver({0, 1, 2}, 0.15);

@@ -65,7 +65,8 @@ ModelCard ModelFleet::new_card() { return {fmt::format("GPU-{}", cards_made_++)}
 
 void ModelFleet::meet(Fault fault, const Faults& faults, const Machine& machine, const std::string& uuid,
                       MeasuredRun& measured) const {
-  measured.met.push_back({faults.at(fault), fault, static_cast<std::size_t>(&machine - machines.data()), machine.name, uuid});
+  measured.met.push_back(
+      {faults.at(fault), fault, static_cast<std::size_t>(&machine - machines.data()), machine.name, uuid});
 }
 
 pb::Result ModelFleet::reading(const pb::Test& test, const Machine& machine, const ModelSlot& slot,
@@ -84,9 +85,11 @@ pb::Result ModelFleet::reading(const pb::Test& test, const Machine& machine, con
   if (shows(slot.faults, Fault::bad_riser, "h2d")) kept *= 0.2;
   result.set_value(result.value() * kept);
   if (random() % 2 == 0 && shows(faults, Fault::wrong, "fp32")) result.set_verified(false);
-  if (shows(faults, Fault::corrected_errors, "dram_read")) result.mutable_telemetry()->set_new_corrected_errors(3);
+  if (shows(faults, Fault::corrected_errors, "dram_read"))
+    result.mutable_telemetry()->set_new_corrected_errors(3);
   if (test.name() == "sustained")
-    add_windows(test.seconds(), test.seconds() >= 60 && !without_telemetry && shows(faults, Fault::hot, "sustained"), result);
+    add_windows(test.seconds(),
+                test.seconds() >= 60 && !without_telemetry && shows(faults, Fault::hot, "sustained"), result);
   if (without_telemetry) {
     result.clear_telemetry();
     for (pb::Window& window : *result.mutable_windows()) window.clear_telemetry();
@@ -224,7 +227,9 @@ void ModelFleet::amend(pb::Amendment::Kind kind, const std::string& subject, std
   amendment.set_kind(kind);
   amendment.set_subject(subject);
   amendment.set_text("for a reason");
-  if (number) kind == pb::Amendment::EXPECT ? amendment.set_gpus(static_cast<unsigned>(*number)) : amendment.set_days(*number);
+  if (number)
+    kind == pb::Amendment::EXPECT ? amendment.set_gpus(static_cast<unsigned>(*number))
+                                  : amendment.set_days(*number);
   record_->amend(amendment, "the test");
 }
 

@@ -81,7 +81,9 @@ class ModelFleet {
   MeasuredRun measure(const Job& job);
   /// The coordinator hears of it first, and gives its verdict at once.
   pb::Report run_job(const Job& job);
-  pb::Report run(const std::string& flags = "", std::vector<int> on = {}) { return run_job({flags, std::move(on)}); }
+  pb::Report run(const std::string& flags = "", std::vector<int> on = {}) {
+    return run_job({flags, std::move(on)});
+  }
   /// Its results arrive, and its verdict is never asked for.
   MeasuredRun run_and_die(const Job& job);
   /// From a spool. A copy's file is new.
@@ -111,10 +113,12 @@ class ModelFleet {
   coordinator::Store store{":memory:", coordinator::Store::Mode::create};
 
  private:
-  pb::Result reading(const pb::Test& test, const Machine& machine, const ModelSlot& slot, MeasuredRun& measured);
+  pb::Result reading(const pb::Test& test, const Machine& machine, const ModelSlot& slot,
+                     MeasuredRun& measured);
   void add_exchanges(const std::vector<int>& members, MeasuredRun& measured);
   pb::Report judge(const MeasuredRun& measured, double age_seconds);
-  void meet(Fault fault, const Faults& faults, const Machine& machine, const std::string& uuid, MeasuredRun& measured) const;
+  void meet(Fault fault, const Faults& faults, const Machine& machine, const std::string& uuid,
+            MeasuredRun& measured) const;
   double now() const { return time + coordinator_skew; }
 
   std::optional<coordinator::FleetRecord> record_;

@@ -1,4 +1,5 @@
-// Random stories of a small fleet. FLEETPEAK_SEQUENCES sets how many, and FLEETPEAK_FIRST_SEQUENCE the first seed.
+// Random stories of a small fleet. FLEETPEAK_SEQUENCES sets how many, and FLEETPEAK_FIRST_SEQUENCE the first
+// seed.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -23,7 +24,8 @@ struct Counts {
 
 class Story {
  public:
-  Story(std::uint64_t seed, Counts& counts) : fleet_(machine_count, static_cast<int>(1 + seed % 3), seed), counts_(counts) {
+  Story(std::uint64_t seed, Counts& counts)
+      : fleet_(machine_count, static_cast<int>(1 + seed % 3), seed), counts_(counts) {
     for (const Machine& machine : fleet_.machines) known_.push_back({machine.name, machine.name});
   }
 
@@ -48,12 +50,21 @@ class Story {
   };
 
   int chance(std::size_t one_in) { return static_cast<int>(fleet_.random() % one_in); }
-  ModelSlot& any_slot(int machine) { return fleet_.machines[machine].slots[chance(fleet_.machines[0].slots.size())]; }
+  ModelSlot& any_slot(int machine) {
+    return fleet_.machines[machine].slots[chance(fleet_.machines[0].slots.size())];
+  }
 
   ModelFleet::Job any_job() {
-    static const std::vector<std::string> flags{"", "", "--suite health", "--suite health", "--only fp32", "--only int64",
-                                                "--only network", "--only dram_read:0.5,h2d",
-                                                "--suite acceptance --duration 60", "--only sustained --duration 600"};
+    static const std::vector<std::string> flags{"",
+                                                "",
+                                                "--suite health",
+                                                "--suite health",
+                                                "--only fp32",
+                                                "--only int64",
+                                                "--only network",
+                                                "--only dram_read:0.5,h2d",
+                                                "--suite acceptance --duration 60",
+                                                "--only sustained --duration 600"};
     ModelFleet::Job job{flags[chance(flags.size())]};
     for (int machine = 0, most = chance(2) * 3; machine < machine_count; ++machine) {
       if (chance(4) < most) job.machines.push_back(machine);
@@ -64,21 +75,23 @@ class Story {
   }
 
   void say(const std::string& what, const ModelFleet::Job& job) {
-    log_.push_back(fmt::format("{} '{}' on {} slot {}", what, job.flags, fmt::join(job.machines, ","), job.slot.value_or(-1)));
+    log_.push_back(fmt::format("{} '{}' on {} slot {}", what, job.flags, fmt::join(job.machines, ","),
+                               job.slot.value_or(-1)));
   }
 
   void note_seen(const MeasuredRun& measured, const pb::Report& report) {
-    static const std::map<Fault, std::string> tests{{Fault::subtle, "int64"},  {Fault::slow_memory, "dram_read"},
-                                                    {Fault::wrong, "fp32"},    {Fault::hot, "sustained"},
-                                                    {Fault::bad_riser, "h2d"}, {Fault::slow_network, "network"}};
+    static const std::map<Fault, std::string> tests{
+        {Fault::subtle, "int64"},  {Fault::slow_memory, "dram_read"}, {Fault::wrong, "fp32"},
+        {Fault::hot, "sustained"}, {Fault::bad_riser, "h2d"},         {Fault::slow_network, "network"}};
     for (const MeasuredRun::Met& met : measured.met) {
       const auto node = std::ranges::find(report.nodes(), met.host, &pb::Node::host);
       if (met.fault >= Fault::bad_riser && !is_recognisable(met.machine, *node)) continue;
       const auto gpu = std::ranges::find(node->gpus(), met.uuid, &pb::Gpu::uuid);
       for (const pb::Finding& finding : gpu != node->gpus().end() ? gpu->findings() : node->findings()) {
-        const bool shows_it = met.fault == Fault::off_the_bus        ? finding.code() == pb::MISSING_GPU
-                              : met.fault == Fault::corrected_errors ? finding.code() == pb::MEMORY_ERROR
-                                                                     : std::ranges::count(finding.tests(), tests.at(met.fault)) > 0;
+        const bool shows_it = met.fault == Fault::off_the_bus ? finding.code() == pb::MISSING_GPU
+                              : met.fault == Fault::corrected_errors
+                                  ? finding.code() == pb::MEMORY_ERROR
+                                  : std::ranges::count(finding.tests(), tests.at(met.fault)) > 0;
         if (shows_it && (finding.severity() == pb::FAIL || finding.severity() == pb::WARN))
           seen_[met.number] = std::max(seen_[met.number], finding.severity());
       }
@@ -88,7 +101,8 @@ class Story {
   /// Under a new name and with other cards, nothing tells a machine from a new one.
   bool is_recognisable(std::size_t machine, const pb::Node& node) const {
     const std::vector<std::string> uuids = coordinator::uuids_of(node);
-    const auto own = std::ranges::count_if(uuids, [&](const auto& uuid) { return known_[machine].cards.contains(uuid); });
+    const auto own =
+        std::ranges::count_if(uuids, [&](const auto& uuid) { return known_[machine].cards.contains(uuid); });
     return node.host() == known_[machine].name || std::cmp_greater(2 * own, uuids.size());
   }
 
@@ -104,13 +118,15 @@ class Story {
     const pb::Report report = fleet_.run_job(job);
     const pb::Report view = fleet_.view();
     for (const pb::Node& node : report.nodes()) {
-      const auto machine = std::ranges::find(fleet_.machines, node.host(), &Machine::name) - fleet_.machines.begin();
+      const auto machine =
+          std::ranges::find(fleet_.machines, node.host(), &Machine::name) - fleet_.machines.begin();
       if (!is_recognisable(machine, node)) forget_what_was_seen(fleet_.machines[machine]);
       known_[machine].name = node.host();
-      known_[machine].host = std::ranges::find_if(view.nodes(), [&](const pb::Node& entry) {
-                               return entry.run() == report.run().id() &&
-                                      (entry.host() == node.host() || std::ranges::count(entry.other_names(), node.host()) > 0);
-                             })->host();
+      known_[machine].host =
+          std::ranges::find_if(view.nodes(), [&](const pb::Node& entry) {
+            return entry.run() == report.run().id() &&
+                   (entry.host() == node.host() || std::ranges::count(entry.other_names(), node.host()) > 0);
+          })->host();
       for (const pb::Gpu& gpu : node.gpus()) known_[machine].cards.insert(gpu.uuid());
     }
     note_seen(fleet_.last, report);
@@ -135,7 +151,8 @@ class Story {
                  : fault >= Fault::bad_riser  ? slot.faults
                                               : slot.card.faults,
                  fault);
-    log_.push_back(fmt::format("fault {} in machine {} at {}", static_cast<int>(fault), machine, slot.card.uuid));
+    log_.push_back(
+        fmt::format("fault {} in machine {} at {}", static_cast<int>(fault), machine, slot.card.uuid));
   }
 
   void mend(Machine& machine) {
@@ -147,15 +164,18 @@ class Story {
     ModelSlot& slot = any_slot(machine);
     if (shelf_.empty() || chance(2) == 0) shelf_.push_back(fleet_.new_card());
     ModelCard& other = chance(2) == 0 ? any_slot(chance(machine_count)).card : shelf_[chance(shelf_.size())];
-    log_.push_back(fmt::format("{} of machine {} changes places with {}", slot.card.uuid, machine, other.uuid));
-    for (Known& known : known_) std::erase_if(known.cards, [&](const auto& id) { return id == slot.card.uuid || id == other.uuid; });
+    log_.push_back(
+        fmt::format("{} of machine {} changes places with {}", slot.card.uuid, machine, other.uuid));
+    for (Known& known : known_)
+      std::erase_if(known.cards, [&](const auto& id) { return id == slot.card.uuid || id == other.uuid; });
     std::swap(slot.card, other);
   }
 
   void rename(int machine) {
     std::string& name = fleet_.machines[machine].name;
     const std::string stem = lowercase(name.substr(0, name.find('.')));
-    name = std::array{stem, "N" + stem.substr(1), stem + ".example.org", fmt::format("n{}", 10 + log_.size())}[chance(4)];
+    name = std::array{stem, "N" + stem.substr(1), stem + ".example.org",
+                      fmt::format("n{}", 10 + log_.size())}[chance(4)];
     log_.push_back(fmt::format("machine {} is now {}", machine, name));
   }
 
@@ -168,7 +188,8 @@ class Story {
     for (const pb::Defect& defect : forget ? std::vector<pb::Defect>() : fleet_.defects(host)) {
       if (defect.code() != pb::WRONG_RESULT) continue;
       for_each_card([&](const ModelCard& card) {
-        if (card.uuid == defect.uuid() && card.faults.contains(Fault::wrong)) seen_.erase(card.faults.at(Fault::wrong));
+        if (card.uuid == defect.uuid() && card.faults.contains(Fault::wrong))
+          seen_.erase(card.faults.at(Fault::wrong));
       });
     }
     fleet_.clear(host, forget);
@@ -185,7 +206,8 @@ class Story {
     const int machine = chance(machine_count);
     const int choice = chance(40);
     const ModelFleet::Job job = any_job();
-    const double skew = std::array{0.0, -30.0, 30.0, -7200.0, 7200.0, -40 * seconds_per_day, 40 * seconds_per_day}[chance(7)];
+    const double skew =
+        std::array{0.0, -30.0, 30.0, -7200.0, 7200.0, -40 * seconds_per_day, 40 * seconds_per_day}[chance(7)];
     if (choice < 14) {
       run_live(job);
     } else if (choice < 20) {
@@ -215,7 +237,8 @@ class Story {
       enter_dead_jobs();
     } else if (choice < 36) {
       (choice == 34 ? fleet_.coordinator_skew : fleet_.job_skew) = skew;
-      log_.push_back(fmt::format("the clocks are off by {} and {}", fleet_.coordinator_skew, fleet_.job_skew));
+      log_.push_back(
+          fmt::format("the clocks are off by {} and {}", fleet_.coordinator_skew, fleet_.job_skew));
     } else if (choice < 37) {
       log_.emplace_back("retention takes all runs");
       fleet_.delete_all_runs();
@@ -230,18 +253,21 @@ class Story {
       const Machine& machine = fleet_.machines[number];
       pb::Verdict worst = pb::PASS;
       const auto take = [&](const Faults& faults) {
-        for (const auto& [fault, id] : faults) worst = std::max(worst, seen_.contains(id) ? seen_.at(id) : pb::PASS);
+        for (const auto& [fault, id] : faults)
+          worst = std::max(worst, seen_.contains(id) ? seen_.at(id) : pb::PASS);
       };
       take(machine.faults);
       for (const ModelSlot& slot : machine.slots) {
         take(slot.faults);
-        if (known_[number].cards.contains(slot.card.uuid) && !slot.faults.contains(Fault::off_the_bus)) take(slot.card.faults);
+        if (known_[number].cards.contains(slot.card.uuid) && !slot.faults.contains(Fault::off_the_bus))
+          take(slot.card.faults);
       }
       const std::string& host = known_[number].host;
       const auto node = std::ranges::find(view.nodes(), host, &pb::Node::host);
       if (worst == pb::PASS || node == view.nodes().end()) continue;
       ++counts_.checks;
-      EXPECT_GE(node->verdict(), worst == pb::FAIL ? pb::UNTESTED : pb::WARN) << "machine " << number << " as " << host;
+      EXPECT_GE(node->verdict(), worst == pb::FAIL ? pb::UNTESTED : pb::WARN)
+          << "machine " << number << " as " << host;
     }
   }
 
@@ -268,14 +294,17 @@ class Story {
       ++counts_.defects_followed;
       if (defect.needs_clear()) fleet_.clear(defect.id());
       const std::string flags = defect.closes_with().substr(std::string_view("fleetpeak run").size());
+      ASSERT_LT(machine_named(defect.host()), machine_count) << defect.ShortDebugString();
       const bool with_others = defect.closes_when().find("network") != std::string::npos;
       run_live({flags, with_others ? std::vector<int>() : std::vector{machine_named(defect.host())}});
-      EXPECT_EQ(fleet_.defects(defect.id()).at(0).state(), pb::Defect::CLOSED) << fleet_.defects(defect.id()).at(0).ShortDebugString();
+      EXPECT_EQ(fleet_.defects(defect.id()).at(0).state(), pb::Defect::CLOSED)
+          << fleet_.defects(defect.id()).at(0).ShortDebugString();
     }
     // A doubt about the network is no defect, and lasts until that test is run.
     run_live({"--only network"});
     const pb::Report mended = fleet_.view();
-    for (const pb::Node& node : mended.nodes()) EXPECT_EQ(node.verdict(), pb::PASS) << node.ShortDebugString();
+    for (const pb::Node& node : mended.nodes())
+      EXPECT_EQ(node.verdict(), pb::PASS) << node.ShortDebugString();
     EXPECT_EQ(mended.nodes_size(), machine_count);
   }
 
@@ -297,8 +326,8 @@ TEST(FleetStories, ASeenFaultNeverPassesAndARepairedNodeComesBackByItsDefectsSte
     SCOPED_TRACE(fmt::format("sequence {}", seed));
     Story(seed, counts).tell();
   }
-  fmt::print("{} sequences: {} checks of a seen fault, {} defects closed by their steps\n", count, counts.checks,
-             counts.defects_followed);
+  fmt::print("{} sequences: {} checks of a seen fault, {} defects closed by their steps\n", count,
+             counts.checks, counts.defects_followed);
   EXPECT_GT(counts.checks, count);
   EXPECT_GT(counts.defects_followed, count / 4);
 }
