@@ -20,7 +20,7 @@ void add_defects_command(CLI::App& app) {
       .add_option("subject", options->subject,
                   "Only those of these hosts or this card, each with its history")
       ->type_name("HOSTLIST|UUID|SERIAL|ID");
-  command.add_flag("--all", options->all, "Closed ones too");
+  command.add_flag("--all", options->all, "Closed ones too, and each card's share in a change of driver");
   command.add_flag("--simulated", options->simulated,
                    "Those of the simulated fleet, though there is a real one");
   options->output.add_to(command, {"table", "json", "csv", "html"});

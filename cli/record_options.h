@@ -8,7 +8,7 @@ namespace fleetpeak::cli {
 /// --stale-hours and --fresh-suite.
 struct FreshnessOptions {
   double stale_hours = coordinator::Freshness().stale_hours;
-  std::string suite = "quick";
+  std::string suite;
 
   void add_to(CLI::App& command);
   coordinator::Freshness read() const;

@@ -32,7 +32,8 @@ coordinator_part(
 
 coordinator_part(
   defects
-  SOURCES defects/carriers.cpp defects/closing.cpp defects/life.cpp defects/retest.cpp defects/targets.cpp suite.cpp
+  SOURCES defects/carriers.cpp defects/closing.cpp defects/growth.cpp defects/life.cpp defects/retest.cpp
+          defects/targets.cpp suite.cpp
           view/entries.cpp view/verdicts.cpp
   LIBRARIES fleetpeak_judge)
 foreach(suite quick health acceptance)

@@ -114,6 +114,9 @@ struct FleetClient::Connection {
       if (status.ok()) return;
       const grpc::StatusCode code = status.error_code();
       const std::string cause = printable(status.error_message());
+      if (code == grpc::UNIMPLEMENTED && cause.empty())
+        throw InputError(
+            fmt::format("the coordinator at {} is too old for this command; upgrade it", address));
       if (code == grpc::UNAUTHENTICATED || code == grpc::INVALID_ARGUMENT || code == grpc::UNIMPLEMENTED ||
           code == grpc::RESOURCE_EXHAUSTED || code == grpc::PERMISSION_DENIED) {
         throw InputError(fmt::format("the coordinator at {} refuses: {}", address, cause));

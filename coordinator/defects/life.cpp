@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/input.h"
+#include "coordinator/defects/growth.h"
 #include "coordinator/judge/changes.h"
 #include "coordinator/judge/rules.h"
 
@@ -56,6 +57,12 @@ void set_state(pb::Defect& defect, pb::Defect::State state) {
   defect.mutable_bookkeeping()->clear_dormant();
 }
 
+// The defect of its change may have closed by the time that it wakes.
+void let_rest(pb::Defect& defect) {
+  defect.mutable_bookkeeping()->set_dormant(true);
+  defect.clear_part_of();
+}
+
 void forget_last_time(pb::Defect& defect) {
   defect.clear_severity();
   defect.clear_tests();
@@ -66,6 +73,7 @@ void forget_last_time(pb::Defect& defect) {
   defect.clear_with_cards();
   defect.clear_part_of();
   defect.clear_why_clear();
+  defect.mutable_bookkeeping()->clear_extent();
   defect.mutable_bookkeeping()->clear_recurring();
 }
 
@@ -99,13 +107,9 @@ void take_evidence(pb::Defect& defect, const pb::Finding& finding, const Source&
   }
 }
 
-/// Than what an operator has waived, or a change of the fleet explains.
-bool is_worse(const pb::Defect& defect, const pb::Finding& finding) {
-  const std::vector<std::string> known_ports = split(defect.port(), ',');
-  const auto is_new = [&](const std::string& port) { return std::ranges::count(known_ports, port) == 0; };
-  return (finding.severity() > defect.severity() && defect.part_of().empty()) ||
-         finding.loss() > defect.bookkeeping().known_loss() + like_loss ||
-         std::ranges::any_of(split(finding.port(), ','), is_new);
+bool has_worst_test(const pb::Run& run, const pb::Defect& defect) {
+  return defect.readings().empty() ||
+         std::ranges::count(run.tests(), defect.readings(0).test(), &pb::Test::name) > 0;
 }
 
 void add_names(pb::Defect& defect, const pb::Finding& finding) {
@@ -149,6 +153,8 @@ bool is_same_fault(const pb::Defect& defect, const pb::Finding& finding) {
   if (defect.subject() != pb::Defect::CARD)
     return defect.code() == finding.code() &&
            (same_test || (finding.tests().empty() && defect.tests().empty()));
+  // What a change may explain must not take in a fault of the hardware.
+  if (!defect.change().empty() && !may_be_of_software(finding.code())) return false;
   return defect.code() == finding.code() ||
          (!is_closed(defect) && same_test && (is_vague(defect.code()) || is_vague(finding.code())) &&
           is_of_speed(defect.code()) && is_of_speed(finding.code()));
@@ -189,8 +195,9 @@ void locate(pb::Defect& defect, const std::string& host, const pb::Gpu* gpu) {
 void sight(pb::Defect& defect, const pb::Finding& finding, const Source& source, const Occasion& occasion,
            bool in_time) {
   const pb::Defect::State before = defect.state();
-  if (before == pb::Defect::CLOSED && !defect.bookkeeping().dormant()) forget_last_time(defect);
-  const bool worse = is_worse(defect, finding);
+  const bool is_new = defect.events().empty() || !may_still_be_there(defect);
+  if (is_new) forget_last_time(defect);
+  const bool worse = is_worse(defect, finding, source);
   const bool now_fails = finding.severity() == pb::FAIL && defect.severity() != pb::FAIL;
   const bool same_run = defect.run() == source.run.id();
   const std::string& started = source.run.started();
@@ -200,9 +207,10 @@ void sight(pb::Defect& defect, const pb::Finding& finding, const Source& source,
   const bool is_news = in_time || started >= defect.last_seen();
   if (is_news) defect.set_last_seen(started);
   if (defect.code() == pb::CODE_UNSPECIFIED || !is_vague(finding.code())) defect.set_code(finding.code());
-  // The evidence is that of the verdict, also when a later run only warns.
+  // The evidence is that of the verdict, also when a later run only warns or leaves the worst test out.
   if (finding.severity() > defect.severity() ||
-      (is_news && finding.severity() == defect.severity() && finding.code() == defect.code())) {
+      (is_news && finding.severity() == defect.severity() && finding.code() == defect.code() &&
+       (finding.loss() >= defect.loss() || has_worst_test(source.run, defect)))) {
     take_evidence(defect, finding, source);
   }
   defect.set_severity(std::max(defect.severity(), finding.severity()));
@@ -211,7 +219,10 @@ void sight(pb::Defect& defect, const pb::Finding& finding, const Source& source,
   start_over(defect, occasion.moment);
   if (now_fails && in_time) count_failure(defect, occasion.time);
   if (worse) defect.clear_part_of();
-  if (defect.part_of().empty()) defect.set_change(finding.change());
+  // A change explains no defect that was there before it, or that has shown more than the change brought.
+  if (defect.part_of().empty() && (is_new || !defect.change().empty())) defect.set_change(finding.change());
+  defect.mutable_bookkeeping()->set_extent(
+      std::max(defect.bookkeeping().extent(), extent_of(finding, source)));
 
   if (before == pb::Defect::WAIVED ? worse : before != pb::Defect::OPEN || now_fails) {
     const char* lead = before == pb::Defect::WAIVED     ? "It is worse than what was waived. "
@@ -244,18 +255,18 @@ void take_retest(pb::Defect& defect, const Retest& retest, const pb::Run& run, c
     settle_demand(defect);
     add_event(defect, occasion, "opened", "It is still there after the repair: " + lack);
   } else if (all_met && defect.needs_clear()) {
-    start_over(defect, 0);
     add_event(defect, occasion, "retested", "It passed, which counts only after 'fleetpeak clear'.");
   } else if (all_met) {
     set_state(defect, pb::Defect::CLOSED);
     const bool of_lost_card = defect.card_left() && !defect.bookkeeping().of_slot();
-    defect.mutable_bookkeeping()->set_dormant(of_lost_card);
+    if (of_lost_card) let_rest(defect);
     add_event(defect, occasion, "closed",
               of_lost_card ? "Its slot has passed. It opens again if the card returns."
                            : "It has passed its tests.");
   } else if (!retest.lack.empty()) {
     add_event(defect, occasion, "retested", "That does not close it: " + lack);
   }
+  if (defect.needs_clear()) start_over(defect, 0);
 }
 
 void clear(pb::Defect& defect, const Occasion& occasion, const std::string& why) {
@@ -285,7 +296,7 @@ void end_waiver(pb::Defect& defect, const Occasion& occasion) {
 
 void forget(pb::Defect& defect, const Occasion& occasion) {
   set_state(defect, pb::Defect::CLOSED);
-  defect.mutable_bookkeeping()->set_dormant(true);
+  let_rest(defect);
   add_event(defect, occasion, "forgotten",
             "Its node was taken out of the fleet view. It opens again if that, or its card, returns.");
 }
@@ -349,6 +360,7 @@ void doubt_machine(pb::Defect& defect, const Occasion& occasion) {
       defect.why_clear() == other_machine)
     return;
   demand_clear(defect, other_machine);
+  start_over(defect, 0);
   add_event(defect, occasion, "doubted", other_machine);
 }
 

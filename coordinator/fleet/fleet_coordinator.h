@@ -15,7 +15,7 @@ struct FleetSettings {
   SiteFiles files;
   double stale_hours = 0;
   /// The suite whose tests must be that recent.
-  std::string fresh_suite = "quick";
+  std::string fresh_suite;
   /// 0 keeps every run.
   double retention_days = 0;
 };

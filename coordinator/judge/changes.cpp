@@ -73,7 +73,26 @@ const pb::Target* accepted_figure(const Card& card, const pb::AcceptedChange& ac
              : nullptr;
 }
 
-void hold_to_accepted(const Card& card, const pb::AcceptedChange& accepted, pb::Finding& finding) {
+// A later driver may give the speed back, and the accepted figure would then hide a loss of that size for
+// good.
+double reached_since_change(std::span<const Card> node, const Card& card, const pb::Result& result) {
+  std::vector<double> values;
+  for (const Card& other : node) {
+    const pb::Result* like = find_result(other.gpu, result.test());
+    if (like != nullptr && like->excluded().empty() && other.gpu.model() == card.gpu.model() &&
+        other.gpu.vbios() == card.gpu.vbios() && &other != &card)
+      values.push_back(like->value());
+  }
+  const pb::Baseline& own = result.baseline();
+  const bool best_is_since = std::cmp_less(own.past(), card.gpu.past_size()) &&
+                             card.gpu.past(static_cast<int>(own.past())).driver() == card.node.driver() &&
+                             card.gpu.past(static_cast<int>(own.past())).vbios() == card.gpu.vbios();
+  return std::max(values.empty() ? 0 : median(std::move(values)),
+                  best_is_since ? own.value() : own.value_since_change());
+}
+
+void hold_to_accepted(std::span<const Card> node, const Card& card, const pb::AcceptedChange& accepted,
+                      pb::Finding& finding) {
   double worst = 0;
   pb::Verdict severity = pb::PASS;
   pb::Finding remaining;
@@ -84,25 +103,27 @@ void hold_to_accepted(const Card& card, const pb::AcceptedChange& accepted, pb::
     if (result == nullptr || figure == nullptr) return;
     const Limits& limits = card.test(*result).limits;
     const double allowed = std::max(limits.warn, limits.clearance * limits.assumed_spread);
-    const double loss = 1 - result->value() / figure->figure();
+    const double expected = std::max(figure->figure(), reached_since_change(node, card, *result));
+    const double loss = 1 - result->value() / expected;
     if (loss < allowed) continue;
     worst = std::max(worst, loss);
     severity = std::max(severity, by_size(loss, 0, limits.fail));
     remaining.add_tests(test);
-    add_target(remaining, *result, pb::Target::VALUE, figure->figure() * (1 - allowed));
+    add_target(remaining, *result, pb::Target::VALUE, expected * (1 - allowed));
   }
   finding.mutable_targets()->Swap(remaining.mutable_targets());
   if (severity == pb::PASS) {
     finding = make_finding(
         pb::REGRESSION, pb::NOTE,
-        fmt::format("It reaches the figures that were accepted with {}.", accepted.change()), "Nothing.");
+        fmt::format("It reaches the figures that were accepted with the change of {}.", accepted.change()),
+        "Nothing: they are the baseline now.");
     return;
   }
   finding.mutable_tests()->Swap(remaining.mutable_tests());
   finding.set_severity(std::min(finding.severity(), severity));
   finding.set_loss(worst);
   finding.mutable_message()->append(fmt::format(
-      " In {} it is {} below the figures that were accepted with {}.",
+      " In {} it is {} below what such cards reach since the accepted change of {}.",
       listed({finding.tests().begin(), finding.tests().end()}), percent(worst), accepted.change()));
 }
 
@@ -131,7 +152,7 @@ void check_changes(std::span<const Card> node) {
       const auto accepted = std::find_if(all.rbegin(), all.rend(), [&](const pb::AcceptedChange& one) {
         return one.model() == card.gpu.model() && has_had(one.change(), card.node.driver(), card.gpu.vbios());
       });
-      if (accepted != all.rend()) hold_to_accepted(card, *accepted, finding);
+      if (accepted != all.rend()) hold_to_accepted(node, card, *accepted, finding);
       if (is_candidate(finding)) finding.set_change(change_behind(node, card, finding));
     }
   }

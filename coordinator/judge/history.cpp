@@ -43,23 +43,26 @@ std::vector<std::string> changes_between(const pb::Sighting& then, const pb::Sig
 }
 
 CardPast past_of(const pb::Run& run, const pb::Gpu& gpu, std::vector<Visit> visits,
-                 const Standards& standards) {
+                 const Standards& standards, const std::string& driver) {
   for (Visit& visit : visits) settle_readings({visit.run, visit.node, visit.gpu, standards.of(visit.gpu)});
   CardPast past;
   for (const pb::Result& result : gpu.results()) {
     const double plausible = result.value() * standards.of(gpu).test(result.test()).limits.implausible_factor;
     const Visit* best_visit = nullptr;
     const pb::Result* best = nullptr;
+    double since_change = 0;
     for (const Visit& visit : visits) {
       const pb::Result* earlier = find_result(visit.gpu, result.test());
       if (earlier == nullptr || !earlier->excluded().empty() || earlier->kernel() != result.kernel() ||
           earlier->kernel_version() != result.kernel_version() ||
           !are_like_lengths(result.test(), planned_seconds(run.tests(), result.test()),
                             planned_seconds(visit.run.tests(), result.test())) ||
-          (!earlier->has_peak() && earlier->value() > plausible) ||
-          (best != nullptr && earlier->value() <= best->value())) {
+          (!earlier->has_peak() && earlier->value() > plausible)) {
         continue;
       }
+      if (visit.node.driver() == driver && visit.gpu.vbios() == gpu.vbios())
+        since_change = std::max(since_change, earlier->value());
+      if (best != nullptr && earlier->value() <= best->value()) continue;
       best_visit = &visit;
       best = earlier;
     }
@@ -71,6 +74,7 @@ CardPast past_of(const pb::Run& run, const pb::Gpu& gpu, std::vector<Visit> visi
     pb::Baseline baseline;
     baseline.set_value(best->value());
     baseline.set_past(static_cast<unsigned>(place));
+    if (since_change > 0 && since_change < best->value()) baseline.set_value_since_change(since_change);
     if (best->has_clock_mhz()) baseline.set_clock_mhz(best->clock_mhz());
     past.bests.push_back({result.test(), result.attempt(), std::move(baseline)});
   }

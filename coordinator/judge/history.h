@@ -28,7 +28,7 @@ struct CardPast {
 /// For each result, the best sound reading by the same kernel, at a like length, in these visits. The best,
 /// because an average would sink with a card that decays.
 CardPast past_of(const pb::Run& run, const pb::Gpu& gpu, std::vector<Visit> visits,
-                 const Standards& standards);
+                 const Standards& standards, const std::string& driver = "");
 
 /// Of a judged card: this result shows that its kernel, unproven so far, works on the architecture.
 bool proves_kernel(const pb::Gpu& gpu, const pb::Result& result);

@@ -75,6 +75,14 @@ void sight_change(pb::Defect& change, const std::string& name, const std::vector
   }
 }
 
+bool shows_change(const pb::Report& report, const std::string& name) {
+  return std::ranges::any_of(report.nodes(), [&](const pb::Node& node) {
+    return std::ranges::any_of(node.gpus(), [&](const pb::Gpu& gpu) {
+      return std::ranges::count(gpu.findings(), name, &pb::Finding::change) > 0;
+    });
+  });
+}
+
 void settle_change(FleetStore& fleet, const pb::Report& report, const std::string& name,
                    const Occasion& occasion) {
   const bool simulated = report.run().simulated();
@@ -89,6 +97,10 @@ void settle_change(FleetStore& fleet, const pb::Report& report, const std::strin
     sight_change(change, name, parts, judged_so ? judged->severity() : pb::WARN, report.run(), occasion);
     change.set_simulated(simulated);
     fleet.save_defect(change);
+  }
+  if (parts.empty() && known != groups.end() && change.run() != occasion.run && shows_change(report, name)) {
+    change.set_times(change.times() + 1);
+    change.set_last_seen(std::max(change.last_seen(), report.run().started()));
   }
   std::set<std::string> hosts;
   for (pb::Defect part : parts) {

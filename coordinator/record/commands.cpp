@@ -38,6 +38,11 @@ std::string next_step(const pb::Defect& defect) {
   return fmt::format("{} closes with: {}", defect.id(), for_readers(defect).closes_with());
 }
 
+std::string comes_of_change(const pb::Defect& defect) {
+  return fmt::format("{} comes of a change: undo that and test again, or give 'fleetpeak accept {}'",
+                     defect.id(), is_change(defect) ? defect.id() : defect.part_of());
+}
+
 void store_defect(FleetStore& fleet, pb::Defect& defect) {
   fleet.save_defect(defect);
   HostRecord(fleet, defect.simulated(), home_of(defect)).save();
@@ -66,12 +71,15 @@ void clear_in(HostRecord& record, const Selection& selection, const Occasion& oc
     if (!selection.covers(defect) || is_closed(defect)) continue;
     const bool by_id = !selection.ids.empty();
     if (is_change(defect) || !defect.part_of().empty()) {
-      if (by_id)
-        throw InputError(defect.id() +
-                         " comes of a change: undo that and test again, or 'fleetpeak accept' it");
+      if (by_id) throw InputError(comes_of_change(defect));
       continue;
     }
-    if (defect.state() == pb::Defect::WAIVED && !by_id) continue;
+    if (defect.state() == pb::Defect::WAIVED && !by_id) {
+      done.add_lines(
+          fmt::format("{}: its {} stays waived; if it has been repaired, give 'fleetpeak clear {}'",
+                      place_of(defect), name_of(defect.code()), defect.id()));
+      continue;
+    }
     if (defect.state() != pb::Defect::REPAIRED || defect.needs_clear() || !was_cleared(defect))
       clear(defect, occasion);
     done.add_lines(fmt::format("{}: cleared {}", place_of(defect), name_of(defect.code())));
@@ -118,6 +126,7 @@ pb::Cleared expect_cards(FleetStore& fleet, const pb::Amendment& amendment, cons
     HostRecord record(fleet, selection.simulated, host);
     if (!record.known) throw InputError("the fleet view has no host '" + printable(host) + "'");
     const std::size_t present = present_cards(record.node()).size();
+    const unsigned declared = record.node().declared_gpus();
     if (amendment.gpus() == 0) {
       record.node().clear_declared_gpus();
       done.add_lines(host + ": no number of GPUs is declared any more");
@@ -127,14 +136,19 @@ pb::Cleared expect_cards(FleetStore& fleet, const pb::Amendment& amendment, cons
                       printable(host), counted(listed_cards(record.node()), "GPU")));
     } else {
       record.node().set_declared_gpus(amendment.gpus());
-      done.add_lines(fmt::format("{}: is meant to have {}", host, counted(amendment.gpus(), "GPU")));
+      done.add_lines(fmt::format(
+          "{}: is meant to have {}{}", host, counted(amendment.gpus(), "GPU"),
+          present < amendment.gpus() ? fmt::format(", and fails its runs while it has {}", present) : ""));
     }
+    // With the declaration goes what it alone had asked for.
+    const unsigned wanted = amendment.gpus() > 0 ? amendment.gpus() : record.node().past_pci_bus_ids_size();
     for (pb::Defect& defect : record.defects) {
-      if (is_closed(defect) || amendment.gpus() == 0 || defect.expected_gpus() <= amendment.gpus()) continue;
-      defect.set_expected_gpus(amendment.gpus());
-      if (present >= amendment.gpus())
-        clear(defect, occasion,
-              fmt::format("The node is meant to have {}.", counted(amendment.gpus(), "GPU")));
+      if (is_closed(defect) || defect.expected_gpus() <= wanted ||
+          (amendment.gpus() == 0 && defect.expected_gpus() != declared))
+        continue;
+      defect.set_expected_gpus(wanted);
+      if (present >= wanted)
+        clear(defect, occasion, fmt::format("The node is meant to have {}.", counted(wanted, "GPU")));
       done.add_lines("  " + next_step(defect));
     }
     settle_slots(record, occasion);
@@ -157,6 +171,7 @@ std::string accept_figures(FleetStore& fleet, pb::Defect& defect, const Occasion
     return fmt::format("{}: the figures since the change of {} are now the baseline", defect.id(),
                        defect.change());
   }
+  if (!defect.part_of().empty()) throw InputError(comes_of_change(defect));
   const bool has_figures =
       defect.has_must_reach() || std::ranges::any_of(defect.targets(), &pb::Target::has_figure);
   if (!has_figures) throw InputError(defect.id() + " has no figure to reach; 'clear' or 'waive' it");
@@ -187,7 +202,7 @@ pb::Cleared amend_record(FleetStore& fleet, const pb::Amendment& amendment, cons
   if (kind == pb::Amendment::EXPECT) return expect_cards(fleet, amendment, occasion);
   const std::string text(trimmed(amendment.text()));
   if (kind != pb::Amendment::ACCEPT && (text.empty() || text.size() > max_note_bytes))
-    throw InputError(fmt::format("the text must have from 1 to {} bytes", max_note_bytes));
+    throw InputError(fmt::format("the text must have from 1 to {} bytes, besides spaces", max_note_bytes));
   if (amendment.has_days() && !(amendment.days() > 0 && amendment.days() <= longest_waiver_days))
     throw InputError(fmt::format("--days: it must be more than 0, and at most {}", longest_waiver_days));
   pb::Cleared done;

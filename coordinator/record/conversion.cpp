@@ -127,6 +127,7 @@ class Conversion {
     for (const pb::Result& result : card.results()) {
       if (!result.excluded().empty()) continue;
       coverage.add_tests(result.test());
+      store_.fleet().add_test_in_use(simulated_, result.test());
       const double seconds = std::max(planned_seconds(run.tests(), result.test()),
                                       planned_seconds(card.passed(), result.test()));
       if (seconds >= lasting_seconds) *coverage.add_lengths() = test_of_length(result.test(), seconds);

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "catalog/planned.h"
 #include "common/hostlist.h"
 #include "coordinator/defects/carriers.h"
 #include "coordinator/judge/rules.h"
@@ -17,6 +18,14 @@ namespace {
 
 // It takes two sound partners to tell which end of a slow path is at fault.
 constexpr int partners_wanted = 2;
+
+bool blames_cards_for(const pb::Node& judged, const std::string& change) {
+  return std::ranges::any_of(judged.gpus(), [&](const pb::Gpu& gpu) {
+    return std::ranges::any_of(gpu.findings(), [&](const pb::Finding& finding) {
+      return finding.change() == change && finding.group().empty();
+    });
+  });
+}
 
 class RunEntry {
  public:
@@ -33,8 +42,12 @@ class RunEntry {
   void enter() {
     context_.clear_defects();
     context_.clear_still_failed();
+    context_.clear_explained();
     for (pb::Node& judged : *report_.mutable_nodes()) enter_node(judged);
     enter_groups();
+    for (const pb::Test& test : run_.tests()) {
+      if (is_of_cards(test)) store_.fleet().add_test_in_use(run_.simulated(), test.name());
+    }
     settle_changes(store_.fleet(), report_, changes_, occasion_);
     for (const pb::Defect& defect : store_.fleet().defects_of_host(run_.simulated(), "", false)) {
       if (std::ranges::any_of(defect.hosts(),
@@ -216,8 +229,9 @@ class RunEntry {
           defect.subject() == pb::Defect::CARD
               ? retest_cards(defect, run_, judged, cards_to_pass(defect, record.node(), judged), standards_)
               : retest_node(defect, run_, judged);
+      const bool is_part = !defect.part_of().empty();
       take_retest(defect, shown, run_, occasion_);
-      if (!defect.part_of().empty() && is_closed(defect)) changes_.insert(defect.change());
+      if (is_part && is_closed(defect)) changes_.insert(defect.change());
     }
   }
 
@@ -254,7 +268,11 @@ class RunEntry {
   void note_standing(const std::string& host, const pb::Node& judged) {
     std::vector<std::string> failures;
     for (const pb::Defect& defect : store_.fleet().defects_of_host(run_.simulated(), host, false)) {
-      if (!defect.part_of().empty()) continue;
+      if (!defect.part_of().empty()) {
+        if (blames_cards_for(judged, defect.change()))
+          (*context_.mutable_explained())[judged.host()] = defect.part_of();
+        continue;
+      }
       context_.add_defects(defect.id());
       if (defect.severity() == pb::FAIL && defect.state() != pb::Defect::WAIVED)
         failures.push_back(defect.id() + " " + name_of(defect.code()));

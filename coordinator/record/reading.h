@@ -10,13 +10,13 @@
 namespace fleetpeak::coordinator {
 
 /// `suite` is a name or a file. Throws InputError.
+/// With no `suite`, `quick` is assumed.
 Freshness freshness_by(const std::string& suite, double stale_hours);
 
 /// With no choice: the real fleet, or the simulated one where there is no other.
-pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now,
-                         const Freshness& freshness);
+pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now, Freshness freshness);
 std::optional<pb::Node> view_of_node(FleetStore& fleet, const FleetHost& host, double now,
-                                     const Freshness& freshness);
+                                     Freshness freshness);
 
 /// The gravest first. Throws InputError.
 pb::Defects list_defects(Store& store, const pb::DefectsRequest& request);

@@ -15,7 +15,16 @@ namespace {
 
 std::string shortened(const std::string& typed) { return printable(typed.substr(0, 200)); }
 
-std::optional<Selection> select_card(FleetStore& fleet, bool simulated, const std::string& typed) {
+/// As the driver spells it.
+std::string as_uuid(const std::string& typed) {
+  const std::string lower = lowercase(typed);
+  return lower.starts_with("gpu-")   ? "GPU" + lower.substr(3)
+         : lower.starts_with("mig-") ? "MIG" + lower.substr(3)
+                                     : typed;
+}
+
+std::optional<Selection> select_card(FleetStore& fleet, bool simulated, std::string typed) {
+  if (fleet.place(simulated, as_uuid(typed))) typed = as_uuid(typed);
   Selection selection{simulated};
   if (fleet.place(simulated, typed)) selection.uuids.push_back(typed);
   for (const pb::Defect& defect : fleet.defects_of_card(simulated, typed, typed)) {
@@ -75,10 +84,10 @@ Selection select_subject(FleetStore& fleet, const std::string& typed, bool simul
     if (missing.empty()) return selection;
     if (unknown.empty() || missing.size() < unknown.size()) unknown = std::move(missing);
   }
-  throw InputError(
-      fmt::format("the fleet view has no host or card '{}'; give a host list, a card's whole UUID or serial, "
-                  "or a defect's id",
-                  shortened(compress_hostlist(std::move(unknown)))));
+  throw InputError(fmt::format(
+      "the fleet view has no host, card or defect '{}'; give a host list, a card's whole UUID or serial, "
+      "or a defect's id",
+      shortened(compress_hostlist(std::move(unknown)))));
 }
 
 std::vector<pb::Defect> select_defects(FleetStore& fleet, const std::string& typed) {

@@ -136,8 +136,10 @@ void write_defects(Page& page, const pb::Defects& defects, bool in_full) {
   for (const Alike& alike : group_alike(defects, in_full)) write_entry(page, alike, in_full);
   if (std::ranges::all_of(defects.defects(), &std::string::empty, &pb::Defect::closes_with)) return;
   page.gap();
+  const bool simulated = defects.defects(0).simulated();
   page.paragraph(
-      "Run each command on its node, with the --db or --coordinator options that lead to this record.");
+      fmt::format("Run each command {}, with the --db or --coordinator options that lead to this record.",
+                  simulated ? "on the simulated fleet" : "on its node"));
 }
 
 void write_defects_csv(std::ostream& out, const pb::Defects& defects) {

@@ -13,8 +13,8 @@ namespace {
 constexpr std::size_t visits_at_each_end = 3;
 
 /// By test and not by suite, so that no run is passed for want of earlier ones of its name.
-CardPast read_card_past(Store& store, const pb::Run& run, double days, const pb::Gpu& gpu,
-                        const Standards& standards, Past& past) {
+CardPast read_card_past(Store& store, const pb::Run& run, double days, const pb::Node& node,
+                        const pb::Gpu& gpu, const Standards& standards, Past& past) {
   const std::vector<EarlierVisit> earlier = store.earlier_visits(run, days, gpu.uuid());
   std::set<VisitId> ids;
   for (const pb::Test& test : run.tests()) {
@@ -37,7 +37,7 @@ CardPast read_card_past(Store& store, const pb::Run& run, double days, const pb:
   for (const VisitId id : ids) {
     if (std::optional<Visit> visit = store.load_visit(id)) visits.push_back(*std::move(visit));
   }
-  return past_of(run, gpu, std::move(visits), standards);
+  return past_of(run, gpu, std::move(visits), standards, node.driver());
 }
 
 Proof proof_by(const pb::Gpu& gpu, const pb::Result& result) {
@@ -90,7 +90,7 @@ void read_past(Store& store, const pb::Report& measured, const Standards& standa
         past.fuller_buses[node.host()] = std::move(bus);
       for (const pb::Gpu& gpu : node.gpus()) {
         if (!gpu.results().empty() && !past.cards.contains(gpu.uuid()))
-          past.cards.emplace(gpu.uuid(), read_card_past(store, run, days, gpu, standards, past));
+          past.cards.emplace(gpu.uuid(), read_card_past(store, run, days, node, gpu, standards, past));
       }
     });
   }
@@ -126,6 +126,14 @@ pb::Report assess(Store& store, const StoredRun& stored, const Standards& standa
 
 void note_standing_failures(const pb::RunContext& context, pb::Report& report) {
   for (pb::Node& node : *report.mutable_nodes()) {
+    if (const auto change = context.explained().find(node.host()); change != context.explained().end()) {
+      *node.add_findings() =
+          make_finding(pb::REGRESSION, pb::NOTE,
+                       "Other nodes have lost alike with the same driver or VBIOS, so the record blames that "
+                       "change and not "
+                       "these cards.",
+                       "See 'fleetpeak defects " + change->second + "' before you act on their findings.");
+    }
     const auto failures = context.still_failed().find(node.host());
     if (failures == context.still_failed().end()) continue;
     *node.add_findings() = make_finding(

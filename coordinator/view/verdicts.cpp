@@ -16,6 +16,9 @@
 namespace fleetpeak::coordinator {
 namespace {
 
+constexpr const char* run_those_tests =
+    "Run those tests on it. If your sweeps leave them out, name their suite with --fresh-suite.";
+
 void say_state(const pb::Defect& defect, pb::Finding& finding) {
   if (defect.state() == pb::Defect::WAIVED) {
     finding.set_severity(pb::NOTE);
@@ -74,6 +77,18 @@ std::vector<std::string> stale_tests(const pb::Gpu& gpu, double now, const Fresh
   return stale;
 }
 
+// Without any result, a card has a finding that says why.
+void check_card_had_all(pb::Gpu& gpu, const Freshness& freshness) {
+  std::vector<std::string> never;
+  for (const std::string& test : freshness.tests) {
+    if (!has_outcome(gpu, test)) never.push_back(test);
+  }
+  if (never.empty() || gpu.results().empty()) return;
+  *gpu.add_findings() =
+      make_finding(pb::INCOMPLETE, pb::UNTESTED, fmt::format("It has never had {}.", listed(never)),
+                   run_those_tests, never);
+}
+
 template <typename Owner>
 void age_owner(Owner& owner, double now, const Freshness& freshness) {
   bool some_are_stale = false;
@@ -93,10 +108,10 @@ void age_owner(Owner& owner, double now, const Freshness& freshness) {
   } else if constexpr (std::is_same_v<Owner, pb::Gpu>) {
     const auto stale = some_are_stale ? stale_tests(owner, now, freshness) : std::vector<std::string>();
     if (stale.empty()) return;
-    *owner.add_findings() = make_finding(
-        pb::STALE, pb::UNTESTED,
-        fmt::format("It has had no result of {} for more than {}.", listed(stale), limit),
-        "Run those tests on it. If your sweeps leave them out, name their suite with --fresh-suite.", stale);
+    *owner.add_findings() =
+        make_finding(pb::STALE, pb::UNTESTED,
+                     fmt::format("It has had no result of {} for more than {}.", listed(stale), limit),
+                     run_those_tests, stale);
   }
 }
 
@@ -149,7 +164,10 @@ void show_defects(pb::Node& entry, const std::vector<pb::Defect>& defects) {
 void show_ages(pb::Node& entry, double now, const Freshness& freshness) {
   entry.clear_past_pci_bus_ids();
   age_owner(entry, now, freshness);
-  for (pb::Gpu& gpu : *entry.mutable_gpus()) age_owner(gpu, now, freshness);
+  for (pb::Gpu& gpu : *entry.mutable_gpus()) {
+    age_owner(gpu, now, freshness);
+    check_card_had_all(gpu, freshness);
+  }
   settle_verdicts(entry);
 }
 

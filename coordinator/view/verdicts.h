@@ -11,8 +11,10 @@ namespace fleetpeak::coordinator {
 
 struct Freshness {
   double stale_hours = 48;
-  /// Those that a sweep runs. Each of them that a card has had must be as recent as that.
+  /// Those that a sweep runs. A card must have had each of them as recently as that.
   std::vector<std::string> tests;
+  /// No operator has named them, so the fleet's sweeps may well have only some.
+  bool assumed = false;
 };
 
 /// Of one that is not closed.

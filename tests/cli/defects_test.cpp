@@ -103,7 +103,7 @@ TEST_P(EitherRecord, AfterClearOnlyTheTestsThatFailedBringTheNodeBack) {
   EXPECT_THAT(findings(fleet()), ElementsAre("gpu2/1:wrong_result"));
   EXPECT_EQ(defects()[0]["needs_clear"], true);
   EXPECT_EQ(defects("--all").size(), 2);
-  EXPECT_THAT(tell("clear 'gpu[2-4]'").err, HasSubstr("no host or card 'gpu[3-4]'"));
+  EXPECT_THAT(tell("clear 'gpu[2-4]'").err, HasSubstr("no host, card or defect 'gpu[3-4]'"));
   EXPECT_EQ(defects()[0]["state"], "open") << "a list with a mistake changes nothing";
 }
 
@@ -125,6 +125,81 @@ TEST_P(EitherRecord, NotesAndWaiversAreKeptAndStayTextInEveryFormat) {
   EXPECT_EQ(defects()[0]["waiver"], "for inference");
   EXPECT_EQ(fleet()["verdict"], "pass");
   EXPECT_TRUE(eventually([&] { return fleet()["verdict"] == "fail"; }));
+}
+
+TEST_P(EitherRecord, AWaiverCoversOnlyWhatTheOperatorHasSeen) {
+  const std::string sound = nodes("gpu[1-5]", 4);
+  const std::string seen = fault("gpu1", "missing_gpu", "gpu = 0") +
+                           fault("gpu2", "low_rate", "gpu = 0\ntests = 'fp64'") +
+                           fault("gpu3", "wrong_result", "gpu = 0\ntests = 'fp64'");
+  const std::string seen_too = fault("gpu4", "memory_error", "gpu = 0\ncause = 'corrected_errors'") +
+                               fault("gpu5", "slow_gpu_link", "gpu = 0\nlinks_down = 1");
+  test(sound, "--suite health");
+  test(sound + seen + seen_too, "--suite health");
+  const Json found = defects();
+  for (const Json& defect : found) tell("waive " + defect["id"].get<std::string>() + " known");
+  test(sound + seen + seen_too, "--suite health");
+  EXPECT_EQ(fleet()["verdict"], "pass");
+  EXPECT_THAT(tell("clear gpu3").out, HasSubstr("stays waived"));
+  test(sound + seen + fault("gpu1", "missing_gpu", "gpu = 1") +
+           fault("gpu2", "low_rate", "gpu = 0\ntests = 'tensor_bf16'") +
+           fault("gpu3", "wrong_result", "gpu = 0\ntests = 'fp32'") +
+           fault("gpu4", "memory_error", "gpu = 0") +
+           fault("gpu5", "slow_gpu_link", "gpu = 0\nlinks_down = 2"),
+       "--suite health");
+  ASSERT_EQ(found.size(), 5);
+  for (const Json& defect : found) EXPECT_EQ(defects(defect["id"])[0]["state"], "open") << defect["code"];
+}
+
+TEST_P(EitherRecord, TheCommandForAFaultThatNeedsAClearIsWholeBeforeThatClear) {
+  const std::string sound = nodes("gpu1", 2);
+  test(sound + fault("gpu1", "wrong_result", "gpu = 0\ntests = ['fp32', 'fp64']") +
+       fault("gpu1", "memory_error", "gpu = 1\ncause = 'corrected_errors'"));
+  test(sound, "--only fp32");
+  const Json found = defects();
+  tell("clear gpu1");
+  for (const Json& defect : found) {
+    retest(defect, sound);
+    EXPECT_EQ(defects(defect["id"])[0]["state"], "closed") << defect["closes_with"];
+  }
+  EXPECT_EQ(found.size(), 2);
+}
+
+TEST_P(EitherRecord, AChangeOfDriverHidesNeitherAnOlderFaultNorALaterOneOfTheHardware) {
+  const std::string old_fault = fault("gpu1", "low_rate", "gpu = 0\ntests = 'fp64'\nloss = 0.4");
+  const auto updated = [](const char* host) {
+    return nodes(host, 2, "driver = '590.1'") + fault(host, "low_rate", "tests = 'fp32'\nloss = 0.12");
+  };
+  test(nodes("gpu[1-4]", 2) + old_fault);
+  for (const char* host : {"gpu1", "gpu2", "gpu3", "gpu4"}) test(updated(host), "--only fp32");
+  EXPECT_EQ(tell("report --fleet --format hostlist").out, "gpu1\n");
+  EXPECT_NEAR(defects("D-1")[0]["loss"].get<double>(), 0.4, 0.02);
+  test(updated("gpu2") + fault("gpu2", "thermal_throttle", "gpu = 0\nloss = 0.17"), "--only fp32");
+  EXPECT_EQ(tell("accept " + defects("gpu4")[0]["id"].get<std::string>()).status, 0);
+  EXPECT_THAT(findings(fleet()), ElementsAre("gpu1/0:low_rate", "gpu2/0:thermal_throttle"));
+}
+
+TEST_P(EitherRecord, ASliceDoesNotCloseADefectOfTheWholeCard) {
+  test(nodes("gpu1", 1) + fault("gpu1", "slow_sm"));
+  test(nodes("gpu1", 1, "mig = ['1g.10gb']"));
+  EXPECT_THAT(tell("defects").out, HasSubstr("split into MIG"));
+  EXPECT_EQ(fleet()["verdict"], "fail");
+  test(nodes("gpu1", 1));
+  EXPECT_EQ(fleet()["verdict"], "pass");
+}
+
+TEST_P(EitherRecord, TheViewSaysWhatNoCardHasHadAndANamedSuiteMustBeWhole) {
+  test(nodes("gpu1", 1), "--only h2d");
+  EXPECT_THAT(tell("report --fleet").out, HasSubstr("No card has ever had"));
+  if (GetParam()) {
+    stop_coordinator();
+    start_coordinator("--fresh-suite health");
+  }
+  const std::string report = GetParam() ? "report --fleet" : "report --fleet --fresh-suite health";
+  test(nodes("gpu1", 1));
+  EXPECT_EQ(tell(report).status, 3);
+  test(nodes("gpu1", 1), "--suite health");
+  EXPECT_EQ(tell(report).status, 0);
 }
 
 TEST_P(EitherRecord, FewerCardsAreDeclaredForGood) {

@@ -101,6 +101,7 @@ class SimulatedCard : public Card {
   double bear(const Load& load, double seconds, pb::Telemetry& telemetry) {
     const double clock_mhz = settle_clock(slot_, load, noise_, telemetry);
     add_temperatures(slot_, load, noise_, telemetry);
+    if (slot_.kind.card.ecc_enabled()) telemetry.set_new_corrected_errors(0);
     if (has(pb::MEMORY_ERROR, Cause::corrected_errors))
       telemetry.set_new_corrected_errors(static_cast<unsigned>(std::min(storm_errors_per_s * seconds, 1e9)));
     return clock_mhz;

@@ -309,6 +309,58 @@ TEST_F(Defects, AChangeExplainsNeitherAWorseCardNorWhatFewNodesGot) {
   EXPECT_EQ(verdict("n2"), pb::FAIL);
 }
 
+TEST_F(Defects, AChangeTakesInNoFaultThatWasThereBeforeIt) {
+  fail(Fault::subtle);
+  clear("n0");
+  card(0).clear();
+  use_a_new_driver({0, 1, 2, 3}, 0.15);
+  EXPECT_THAT(first().part_of(), IsEmpty());
+  amend(pb::Amendment::ACCEPT, defects("n1").at(0).id());
+  EXPECT_EQ(verdict("n0"), pb::FAIL);
+  EXPECT_EQ(verdict("n1"), pb::PASS);
+}
+
+TEST_F(Defects, AFigureThatWasAcceptedHidesNoLossOnceTheSpeedIsBack) {
+  use_a_new_driver({0, 1, 2, 3}, 0.2);
+  amend(pb::Amendment::ACCEPT, defects()[0].id());
+  updates.clear();
+  driver = "600.1";
+  run(health);
+  spoil(card(0), Fault::subtle);
+  EXPECT_EQ(run(health, {0}).verdict(), pb::FAIL) << "by the card beside it";
+  spoil(card(1), Fault::subtle);
+  EXPECT_EQ(run_job({health, {1}, 0}).verdict(), pb::FAIL) << "by its own readings since";
+}
+
+TEST_F(Defects, AChangeIsFoundAgainWhenItsForgottenNodesReturn) {
+  use_a_new_driver({0, 1, 2, 3}, 0.15);
+  clear("n[0-3]", true);
+  run(health);
+  ASSERT_THAT(standing(), ElementsAre("n[0-3]:regression:open"));
+  EXPECT_THAT(run(health, {3}).nodes(0).DebugString(), HasSubstr("the record blames that change"));
+  EXPECT_EQ(defects()[0].times(), 2);
+  EXPECT_THROW(amend(pb::Amendment::ACCEPT, "D-1"), InputError) << "it is one card's share";
+  amend(pb::Amendment::ACCEPT, defects()[0].id());
+  EXPECT_EQ(view().verdict(), pb::PASS);
+}
+
+TEST_F(Defects, ACardMustHaveHadEachTestOfTheSweep) {
+  machines[0].slots[0].card = new_card();
+  run("--only fp32", {0});
+  EXPECT_EQ(verdict("n0"), pb::UNTESTED);
+  EXPECT_THAT(view().nodes(0).gpus(0).findings(0).message(), HasSubstr("never had dram_read and h2d"));
+  run("", {0});
+  EXPECT_EQ(verdict("n0"), pb::PASS);
+}
+
+TEST_F(Defects, ADeclarationThatIsTakenBackTakesItsDemandAlong) {
+  amend(pb::Amendment::EXPECT, "n0", 8);
+  EXPECT_EQ(run().verdict(), pb::FAIL);
+  amend(pb::Amendment::EXPECT, "n0", 0);
+  run();
+  EXPECT_THAT(standing(), IsEmpty());
+}
+
 class DefectsOfLoneCards : public Defects {
  protected:
   DefectsOfLoneCards() : Defects(1) {}

@@ -234,7 +234,7 @@ void ModelFleet::amend(pb::Amendment::Kind kind, const std::string& subject, std
 }
 
 pb::Report ModelFleet::view() {
-  static const coordinator::Freshness freshness = coordinator::freshness_by("quick", 48);
+  static const coordinator::Freshness freshness = coordinator::freshness_by("", 48);
   return coordinator::view_of_fleet(store.fleet(), true, now(), freshness);
 }
 
