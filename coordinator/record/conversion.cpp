@@ -33,6 +33,7 @@ class Conversion {
       card.clear_findings();
       for (const pb::Finding& finding : old.findings()) convert_finding(record, finding, before, &old, card);
       add_coverage(card);
+      add_tests_had(card, node);
     }
     std::move(record).save();
   }
@@ -127,7 +128,6 @@ class Conversion {
     for (const pb::Result& result : card.results()) {
       if (!result.excluded().empty()) continue;
       coverage.add_tests(result.test());
-      store_.fleet().add_test_in_use(simulated_, result.test());
       const double seconds = std::max(planned_seconds(run.tests(), result.test()),
                                       planned_seconds(card.passed(), result.test()));
       if (seconds >= lasting_seconds) *coverage.add_lengths() = test_of_length(result.test(), seconds);

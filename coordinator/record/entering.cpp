@@ -4,7 +4,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "catalog/planned.h"
 #include "common/hostlist.h"
 #include "coordinator/defects/carriers.h"
 #include "coordinator/judge/rules.h"
@@ -45,9 +44,6 @@ class RunEntry {
     context_.clear_explained();
     for (pb::Node& judged : *report_.mutable_nodes()) enter_node(judged);
     enter_groups();
-    for (const pb::Test& test : run_.tests()) {
-      if (is_of_cards(test)) store_.fleet().add_test_in_use(run_.simulated(), test.name());
-    }
     settle_changes(store_.fleet(), report_, changes_, occasion_);
     for (const pb::Defect& defect : store_.fleet().defects_of_host(run_.simulated(), "", false)) {
       if (std::ranges::any_of(defect.hosts(),

@@ -11,7 +11,6 @@
 #include "coordinator/judge/readings.h"
 #include "coordinator/record/selection.h"
 #include "coordinator/suite.h"
-#include "coordinator/words.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -64,19 +63,18 @@ std::vector<pb::Defect> asked_defects(Store& store, const pb::DefectsRequest& re
   return defects;
 }
 
-/// Takes out of an assumed suite the tests that no card has been given, and returns them.
-std::vector<std::string> drop_unused_tests(FleetStore& fleet, bool simulated, Freshness& freshness) {
-  if (!freshness.assumed) return {};
-  const std::vector<std::string> used = fleet.tests_in_use(simulated);
-  const auto tail = std::ranges::stable_partition(
-      freshness.tests, [&](const std::string& test) { return std::ranges::count(used, test) > 0; });
-  std::vector<std::string> unused(tail.begin(), tail.end());
-  freshness.tests.erase(tail.begin(), tail.end());
-  return unused;
+}  // namespace
+
+Freshness freshness_by(const std::string& suite, double stale_hours) {
+  Freshness freshness{.stale_hours = stale_hours, .assumed = suite.empty()};
+  for (const pb::Test& test : load_suite(freshness.assumed ? "quick" : suite).tests) {
+    if (is_of_cards(test)) freshness.tests.push_back(test.name());
+  }
+  return freshness;
 }
 
-std::optional<pb::Node> shown_node(FleetStore& fleet, const FleetHost& host, double now,
-                                   const Freshness& freshness) {
+std::optional<pb::Node> view_of_node(FleetStore& fleet, const FleetHost& host, double now,
+                                     const Freshness& freshness) {
   std::optional<FleetNode> entry;
   std::vector<pb::Defect> defects;
   fleet.consistently([&] {
@@ -89,39 +87,18 @@ std::optional<pb::Node> shown_node(FleetStore& fleet, const FleetHost& host, dou
   return std::move(entry->node);
 }
 
-}  // namespace
-
-Freshness freshness_by(const std::string& suite, double stale_hours) {
-  Freshness freshness{.stale_hours = stale_hours, .assumed = suite.empty()};
-  for (const pb::Test& test : load_suite(freshness.assumed ? "quick" : suite).tests) {
-    if (is_of_cards(test)) freshness.tests.push_back(test.name());
-  }
-  return freshness;
-}
-
-std::optional<pb::Node> view_of_node(FleetStore& fleet, const FleetHost& host, double now,
-                                     Freshness freshness) {
-  drop_unused_tests(fleet, host.simulated, freshness);
-  return shown_node(fleet, host, now, freshness);
-}
-
-pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now, Freshness freshness) {
+pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now,
+                         const Freshness& freshness) {
   const std::vector<FleetHost> hosts = fleet.hosts();
   pb::Report view = empty_view(simulated.value_or(has_only_simulated(hosts)), utc_text(now));
   view.mutable_run()->set_stale_seconds(freshness.stale_hours * 3600);
-  const std::vector<std::string> unused = drop_unused_tests(fleet, view.run().simulated(), freshness);
   for (const FleetHost& host : hosts) {
     if (host.simulated != view.run().simulated()) continue;
-    if (std::optional<pb::Node> node = shown_node(fleet, host, now, freshness))
+    if (std::optional<pb::Node> node = view_of_node(fleet, host, now, freshness))
       *view.add_nodes() = *std::move(node);
   }
   for (const pb::Defect& group : fleet.defects_of_host(view.run().simulated(), "", false))
     *view.add_findings() = finding_of(group);
-  if (!unused.empty() && !view.nodes().empty()) {
-    *view.add_findings() =
-        make_finding(pb::INCOMPLETE, pb::NOTE, "No card has ever had " + listed(unused) + ".",
-                     "Run the suite quick, or name the suite of your sweeps with --fresh-suite.", unused);
-  }
   settle_verdicts(view);
   return view;
 }

@@ -14,9 +14,10 @@ namespace fleetpeak::coordinator {
 Freshness freshness_by(const std::string& suite, double stale_hours);
 
 /// With no choice: the real fleet, or the simulated one where there is no other.
-pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now, Freshness freshness);
+pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, double now,
+                         const Freshness& freshness);
 std::optional<pb::Node> view_of_node(FleetStore& fleet, const FleetHost& host, double now,
-                                     Freshness freshness);
+                                     const Freshness& freshness);
 
 /// The gravest first. Throws InputError.
 pb::Defects list_defects(Store& store, const pb::DefectsRequest& request);

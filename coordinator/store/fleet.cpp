@@ -254,12 +254,4 @@ std::vector<pb::AcceptedChange> FleetStore::accepted(bool simulated) {
       database_.query("SELECT record FROM accepted WHERE simulated = ? ORDER BY number").with(simulated));
 }
 
-void FleetStore::add_test_in_use(bool simulated, const std::string& test) {
-  database_.run("INSERT OR IGNORE INTO tests_in_use VALUES (?, ?)", simulated, test);
-}
-
-std::vector<std::string> FleetStore::tests_in_use(bool simulated) {
-  return all_texts(database_.query("SELECT test FROM tests_in_use WHERE simulated = ?").with(simulated));
-}
-
 }  // namespace fleetpeak::coordinator

@@ -104,10 +104,6 @@ class FleetStore {
   /// The oldest first.
   std::vector<pb::AcceptedChange> accepted(bool simulated);
 
-  /// The tests that the fleet's cards have ever been given.
-  void add_test_in_use(bool simulated, const std::string& test);
-  std::vector<std::string> tests_in_use(bool simulated);
-
  private:
   void note_change();
 

@@ -120,8 +120,6 @@ constexpr std::array steps{R"sql(
   CREATE INDEX defects_by_change ON defects (change, part_of, closed, host);
   CREATE INDEX defects_by_waiver ON defects (waiver_end) WHERE waiver_end > 0;
   CREATE TABLE accepted (number INTEGER PRIMARY KEY, simulated INTEGER NOT NULL, record BLOB NOT NULL);
-  CREATE TABLE tests_in_use (simulated INTEGER NOT NULL, test TEXT NOT NULL, PRIMARY KEY (simulated, test))
-    WITHOUT ROWID;
 )sql"};
 
 std::int64_t single_value(Database& database, const char* sql) {

@@ -231,6 +231,7 @@ void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, co
   }
   if (reported && (answers || arrival.time > entry.reported_at())) entry.set_reported_at(arrival.time);
   add_doubts(judged, {run, &judged}, !answers, *entry.mutable_findings());
+  for (const pb::Gpu& gpu : judged.gpus()) add_tests_had(gpu, entry);
 
   pb::Coverage coverage = coverage_by(judged, run, arrival);
   const std::string& network = test_of_kind(TestKind::exchange);
@@ -239,6 +240,13 @@ void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, co
   take_outcomes(judged, run.id(), entry);
   if (judged.has_network() && is_latest_of(entry, network, run.id()))
     (*entry.mutable_network() = judged.network()).clear_exchanges();
+}
+
+void add_tests_had(const pb::Gpu& card, pb::Node& entry) {
+  for (const pb::Result& result : card.results()) {
+    if (std::ranges::find(entry.tests_had(), result.test()) == entry.tests_had().end())
+      entry.add_tests_had(result.test());
+  }
 }
 
 bool has_left(const pb::Gpu& card, const pb::Node& judged) {

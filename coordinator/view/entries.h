@@ -23,6 +23,9 @@ void update_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& node, pb::G
 void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, const Arrival& arrival,
                  bool is_latest);
 
+/// They outlast the card, so that its successor has to have them too.
+void add_tests_had(const pb::Gpu& card, pb::Node& entry);
+
 /// A card that the node once had, and that this report of the node shows to be gone or replaced.
 bool has_left(const pb::Gpu& card, const pb::Node& judged);
 

@@ -77,16 +77,25 @@ std::vector<std::string> stale_tests(const pb::Gpu& gpu, double now, const Fresh
   return stale;
 }
 
-// Without any result, a card has a finding that says why.
-void check_card_had_all(pb::Gpu& gpu, const Freshness& freshness) {
-  std::vector<std::string> never;
-  for (const std::string& test : freshness.tests) {
-    if (!has_outcome(gpu, test)) never.push_back(test);
+void check_cards_had_all(pb::Node& entry, const Freshness& freshness) {
+  std::vector<std::string> never_there;
+  for (pb::Gpu& gpu : *entry.mutable_gpus()) {
+    // It then has a finding that says why.
+    if (gpu.results().empty()) continue;
+    std::vector<std::string> owed;
+    for (const std::string& test : freshness.tests) {
+      if (has_outcome(gpu, test) || std::ranges::count(never_there, test) > 0) continue;
+      const bool is_owed = !freshness.assumed || std::ranges::count(entry.tests_had(), test) > 0;
+      (is_owed ? owed : never_there).push_back(test);
+    }
+    if (!owed.empty())
+      *gpu.add_findings() = make_finding(pb::INCOMPLETE, pb::UNTESTED,
+                                         "It has never had " + listed(owed) + ".", run_those_tests, owed);
   }
-  if (never.empty() || gpu.results().empty()) return;
-  *gpu.add_findings() =
-      make_finding(pb::INCOMPLETE, pb::UNTESTED, fmt::format("It has never had {}.", listed(never)),
-                   run_those_tests, never);
+  if (!never_there.empty())
+    *entry.add_findings() =
+        make_finding(pb::INCOMPLETE, pb::NOTE, "Its cards have never had " + listed(never_there) + ".",
+                     run_those_tests, never_there);
 }
 
 template <typename Owner>
@@ -164,10 +173,9 @@ void show_defects(pb::Node& entry, const std::vector<pb::Defect>& defects) {
 void show_ages(pb::Node& entry, double now, const Freshness& freshness) {
   entry.clear_past_pci_bus_ids();
   age_owner(entry, now, freshness);
-  for (pb::Gpu& gpu : *entry.mutable_gpus()) {
-    age_owner(gpu, now, freshness);
-    check_card_had_all(gpu, freshness);
-  }
+  for (pb::Gpu& gpu : *entry.mutable_gpus()) age_owner(gpu, now, freshness);
+  check_cards_had_all(entry, freshness);
+  entry.clear_tests_had();
   settle_verdicts(entry);
 }
 

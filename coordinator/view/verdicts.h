@@ -13,7 +13,7 @@ struct Freshness {
   double stale_hours = 48;
   /// Those that a sweep runs. A card must have had each of them as recently as that.
   std::vector<std::string> tests;
-  /// No operator has named them, so the fleet's sweeps may well have only some.
+  /// No operator has named them, so a node's sweeps may well have only some. Those that it has had count.
   bool assumed = false;
 };
 

@@ -188,9 +188,9 @@ TEST_P(EitherRecord, ASliceDoesNotCloseADefectOfTheWholeCard) {
   EXPECT_EQ(fleet()["verdict"], "pass");
 }
 
-TEST_P(EitherRecord, TheViewSaysWhatNoCardHasHadAndANamedSuiteMustBeWhole) {
+TEST_P(EitherRecord, TheViewSaysWhatANodeHasNeverHadAndANamedSuiteMustBeWhole) {
   test(nodes("gpu1", 1), "--only h2d");
-  EXPECT_THAT(tell("report --fleet").out, HasSubstr("No card has ever had"));
+  EXPECT_THAT(tell("report --fleet").out, HasSubstr("Its cards have never had"));
   if (GetParam()) {
     stop_coordinator();
     start_coordinator("--fresh-suite health");

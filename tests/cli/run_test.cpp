@@ -84,6 +84,7 @@ TEST_F(MainJob, BadInputExitsWithTwoAndSaysWhyOnce) {
            {"--format yaml", "yaml"},
            {"--timeout -1", "--timeout"},
            {"--timeout nan", "--timeout"},
+           {"--only fp32:soon", "fp32:soon"},
            {"--only fp33", "there is no test 'fp33'"},
            {"--suite slow", "built-in suites are"},
            {"--suite suite.toml", "suite.toml:1: there is no test"},
