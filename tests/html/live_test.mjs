@@ -9,7 +9,8 @@ await suite(async () => {
   let coordinator = await sandbox.start_coordinator(flags);
   sandbox.write('well.toml', nodes('gpu[1-3]', 4));
   sandbox.write('sick.toml', nodes('gpu[1-3]', 4) + fault('gpu2', 'slow_memory', 'gpu = 1'));
-  const fleetpeak = (words, status = 0) => sandbox.run(`fleetpeak ${words} --coordinator ${coordinator.address}`, status);
+  const fleetpeak = (words, status = 0) =>
+    sandbox.run(`fleetpeak ${words} --coordinator ${coordinator.address}`, status);
   const says = (tab, selector, words) =>
     tab.until((where, what) => document.querySelector(where)?.innerText.includes(what), selector, words);
 
@@ -43,7 +44,13 @@ await suite(async () => {
     await says(tab, '#sheet header', 'PASS');
     await says(tab, '#live', 'Live');
     assert.ok(await tab.call(() => window.never_loaded_again && !document.body.classList.contains('lost')));
-    assert.deepEqual(tab.errors.splice(0).filter(error => !error.includes('net::ERR_')), []);
-    assert.deepEqual(tab.requests.splice(0).filter(address => !address.startsWith(coordinator.http)), []);
+    assert.deepEqual(
+      tab.errors.splice(0).filter(error => !error.includes('net::ERR_')),
+      [],
+    );
+    assert.deepEqual(
+      tab.requests.splice(0).filter(address => !address.startsWith(coordinator.http)),
+      [],
+    );
   });
 });

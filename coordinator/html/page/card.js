@@ -190,11 +190,7 @@ const sheet_header = (verdict, title, subtitle) =>
 function card_view(fleet, card) {
   const results = results_of(fleet, card);
   return [
-    sheet_header(
-      card.verdict,
-      [node_link(card.node), ` ${card.name}`],
-      [`${card.model}. `, origin_text()],
-    ),
+    sheet_header(card.verdict, [node_link(card.node), ` ${card.name}`], [`${card.model}. `, origin_text()]),
     latest_run_note(card, card_address(card)),
     findings_list(card.findings),
     findings_list(card.node.findings, h('strong', {}, 'Its node: ')),

@@ -83,7 +83,8 @@ async function keep_up(first, draw) {
   // A large fleet changes all the time, and its page must not keep the coordinator or the browser busy.
   let pause_seconds = 0;
   // A tab that the browser has put to sleep has asked nothing.
-  const show = () => show_contact(lost || (seconds_since(heard_at) > 10 * answer_seconds ? 'it was not asked' : ''), trouble);
+  const show = () =>
+    show_contact(lost || (seconds_since(heard_at) > 10 * answer_seconds ? 'it was not asked' : ''), trouble);
   setInterval(show, 500);
   for (;;) {
     await new Promise(resume => setTimeout(resume, 1000 * poll_seconds));
