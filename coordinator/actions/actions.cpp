@@ -13,7 +13,7 @@
 namespace fleetpeak::coordinator {
 namespace {
 
-constexpr double retry_seconds = 30;
+constexpr double seconds_between_tries = 30;
 
 std::string drain_reason(const pb::Node& node) {
   std::vector<std::string> causes;
@@ -136,7 +136,7 @@ void Actions::settle_nodes(Lane& lane, std::vector<FleetHost> hosts, const std::
     return host.done.handled == host.changes ||
            (!is_out(host) && (host.verdict > pb::WARN || host.out_at <= host.done.released));
   });
-  std::ranges::stable_partition(hosts, [&](const FleetHost& host) { return is_out(host); });
+  std::stable_partition(hosts.begin(), hosts.end(), [&](const FleetHost& host) { return is_out(host); });
   const std::map<std::string, Clock::time_point> waiting = std::exchange(lane.retry_at, {});
   for (FleetHost& host : hosts) {
     const auto retry = waiting.find(host.host);
@@ -146,7 +146,7 @@ void Actions::settle_nodes(Lane& lane, std::vector<FleetHost> hosts, const std::
       continue;
     }
     if (settle_node(*lane.scheduler, host, !too_many) == Settled::no) {
-      lane.retry_at[host.host] = in_seconds(retry_seconds);
+      lane.retry_at[host.host] = in_seconds(seconds_between_tries);
     } else {
       host.done.handled = host.changes;
     }
