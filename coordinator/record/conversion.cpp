@@ -6,6 +6,7 @@
 #include "coordinator/judge/repeats.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/record/host_record.h"
+#include "coordinator/view/entries.h"
 
 namespace fleetpeak::coordinator {
 namespace {

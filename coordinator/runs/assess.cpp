@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/judge/card.h"
 #include "coordinator/judge/judge.h"
 #include "coordinator/runs/peers.h"
 #include "coordinator/suggest/suggest.h"
