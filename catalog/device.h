@@ -10,8 +10,7 @@ namespace fleetpeak {
 inline peaks::Device device_of(const pb::Gpu& gpu) {
   peaks::Device device{.name = gpu.model(), .cc = peaks::parse_cc(gpu.cc())};
   // The table knows a slice by its name, which a driver may give as that of the whole card.
-  if (gpu.uuid().starts_with("MIG-") && device.name.find("MIG") == std::string::npos)
-    device.name += " MIG slice";
+  if (is_slice(gpu.uuid()) && device.name.find("MIG") == std::string::npos) device.name += " MIG slice";
   if (gpu.has_sms()) device.sms = static_cast<int>(gpu.sms());
   if (gpu.has_max_clock_mhz()) device.clock_mhz = gpu.max_clock_mhz();
   if (gpu.has_memory_clock_mhz()) device.memory_clock_mhz = gpu.memory_clock_mhz();

@@ -68,7 +68,7 @@ std::string name_of(pb::Code code) { return lowercase(pb::Code_Name(code)); }
 std::string name_of(const pb::Run& run, const pb::Gpu& gpu) {
   if (!run.imported_from().empty() && gpu.uuid() != std::to_string(gpu.index())) return gpu.uuid();
   if (!gpu.has_index()) return "GPU " + gpu.pci_bus_id();
-  if (gpu.uuid().starts_with("MIG-")) return fmt::format("GPU {} {}", gpu.index(), gpu.uuid().substr(0, 12));
+  if (is_slice(gpu.uuid())) return fmt::format("GPU {} {}", gpu.index(), gpu.uuid().substr(0, 12));
   return fmt::format("GPU {}", gpu.index());
 }
 

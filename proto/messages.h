@@ -67,4 +67,7 @@ void erase_where(google::protobuf::RepeatedPtrField<Record>& records, Predicate 
   records.DeleteSubrange(kept, records.size() - kept);
 }
 
+/// The UUID is that of a MIG slice, and not of a whole card.
+inline bool is_slice(const std::string& uuid) { return uuid.starts_with("MIG-"); }
+
 }  // namespace fleetpeak

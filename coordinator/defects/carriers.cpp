@@ -8,7 +8,7 @@ bool is_stand_in(const std::string& uuid) { return uuid.starts_with("unknown-");
 
 bool is_same_board(const pb::Defect& defect, const pb::Gpu& gpu) {
   return !gpu.serial().empty() && gpu.serial() == defect.serial() &&
-         (gpu.uuid().starts_with("MIG-") || defect.uuid().starts_with("MIG-"));
+         (is_slice(gpu.uuid()) || is_slice(defect.uuid()));
 }
 
 std::vector<const pb::Gpu*> carriers_of(const pb::Defect& defect, const pb::Node& node) {

@@ -167,6 +167,11 @@ pb::Defect for_readers(pb::Defect defect) {
   return defect;
 }
 
+std::string waiver_text(const pb::Defect& defect) {
+  return fmt::format("Waived{}: {}", defect.waived_until().empty() ? "" : " until " + defect.waived_until(),
+                     defect.waiver());
+}
+
 std::string steps_to_close(const pb::Defect& defect) {
   if (!defect.needs_clear()) return "It closes when " + defect.closes_when();
   return fmt::format("{} It closes after 'fleetpeak clear {}', when {}", defect.why_clear(), defect.id(),

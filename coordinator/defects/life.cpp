@@ -18,7 +18,7 @@ constexpr double recurring_seconds = 30 * seconds_per_day;
 constexpr int most_events = 100;
 constexpr int most_readings = 8;
 
-constexpr const char* cannot_be_trusted = "What has been wrong once can be right a thousand times.";
+constexpr const char* cannot_be_trusted = "A fault of this kind can pass many tests before it shows again.";
 constexpr const char* keeps_coming_back = "It has failed three times or more in 30 days.";
 constexpr const char* other_machine =
     "All of the node's cards changed at once: its board was replaced, or two machines share its name.";

@@ -97,7 +97,7 @@ Retest try_card(const pb::Defect& defect, const pb::Target& target, const pb::Ru
                 const pb::Gpu& gpu, const Standards& standards) {
   const auto counts = [](const pb::Result& result) { return result.excluded().empty(); };
   if (std::ranges::none_of(gpu.results(), counts)) return untried;
-  if (is_same_board(defect, gpu) && !defect.card_left() && !defect.uuid().starts_with("MIG-"))
+  if (is_same_board(defect, gpu) && !defect.card_left() && !is_slice(defect.uuid()))
     return says_nothing("the card is split into MIG slices, which leave out some of its SMs and memory");
   const pb::Result* result = find_result(gpu, target.test());
   if (!target.test().empty() && (result == nullptr || !counts(*result))) {

@@ -180,17 +180,21 @@ std::vector<std::size_t> explained_by_change(
   return explained;
 }
 
+std::string step_for_change(const std::string& id) {
+  return "No card is at fault. Undo the change and test again, or take the new figures as the baseline with "
+         "'fleetpeak accept " +
+         id + "'";
+}
+
 pb::Finding change_finding(const std::string& change, std::vector<std::string> hosts,
                            const std::vector<std::string>& tests, double loss, pb::Verdict severity) {
   std::ranges::sort(hosts, natural_less);
   hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
-  pb::Finding finding = make_finding(
-      pb::REGRESSION, severity,
-      fmt::format("With the change of {}, the cards of {} have lost alike: about {} in {}.", change,
-                  counted(hosts.size(), "node"), percent(loss), listed(tests)),
-      "No card is at fault. Undo the change and test again, or take the new figures as the baseline with "
-      "'fleetpeak accept ID'; 'fleetpeak defects' gives the id.",
-      tests);
+  pb::Finding finding =
+      make_finding(pb::REGRESSION, severity,
+                   fmt::format("With the change of {}, the cards of {} have lost alike: about {} in {}.",
+                               change, counted(hosts.size(), "node"), percent(loss), listed(tests)),
+                   step_for_change("ID") + "; 'fleetpeak defects' gives the id.", tests);
   finding.set_loss(loss);
   finding.set_group(change);
   finding.set_change(change);

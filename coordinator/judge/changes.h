@@ -41,4 +41,7 @@ pb::Finding change_finding(const std::string& change, std::vector<std::string> h
 /// Gives the run a finding for each change that explains its cards' losses. Theirs then only warn.
 void blame_changes(pb::Report& report);
 
+/// What to do about a change that has this defect, without a full stop.
+std::string step_for_change(const std::string& id);
+
 }  // namespace fleetpeak::coordinator

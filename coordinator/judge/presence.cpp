@@ -156,7 +156,7 @@ void check_probes(pb::Node& node) {
 
 bool is_display_card(const pb::Node& node, const pb::Gpu& gpu) {
   if (gpu.model().ends_with(" Display")) return true;
-  if (!gpu.has_sms() || !gpu.has_memory_mib() || gpu.uuid().starts_with("MIG-")) return false;
+  if (!gpu.has_sms() || !gpu.has_memory_mib() || is_slice(gpu.uuid())) return false;
   return std::ranges::any_of(node.gpus(), [&](const pb::Gpu& other) {
     // Cards for data centres have 16 GB or more, and so do the larger ones that are bought for a display.
     const bool small = is_for_a_desk(gpu) && !is_for_a_desk(other)

@@ -134,10 +134,7 @@ void recount_change(FleetStore& fleet, pb::Defect& change, const Occasion& occas
   } else {
     const pb::Finding finding = finding_for(change, hosts);
     change.set_message(finding.message());
-    change.set_action(
-        "No card is at fault. Undo the change and test again, or take the new figures as the "
-        "baseline with 'fleetpeak accept " +
-        change.id() + "'.");
+    change.set_action(step_for_change(change.id()) + ".");
     *change.mutable_hosts() = finding.hosts();
     change.set_host(compress_hostlist(hosts));
   }

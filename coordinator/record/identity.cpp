@@ -84,7 +84,6 @@ std::string find_host(FleetStore& fleet, bool simulated, const std::string& type
 
 bool has_other_cards(const pb::Node& entry, const pb::Node& reported) {
   const std::vector<std::string> uuids = uuids_of(reported);
-  const auto is_slice = [](const std::string& uuid) { return uuid.starts_with("MIG-"); };
   bool displaced = false;
   std::size_t whole_cards = uuids.size() - std::ranges::count_if(uuids, is_slice);
   for (const pb::Gpu& card : entry.gpus()) {

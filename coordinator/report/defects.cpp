@@ -119,9 +119,7 @@ std::string action_of(const pb::Defect& defect) {
     case pb::Defect::REPAIRED:
       return "It has been dealt with, and has to be tested again.";
     case pb::Defect::WAIVED:
-      return fmt::format("Waived{}: {}",
-                         defect.waived_until().empty() ? "" : " until " + defect.waived_until(),
-                         defect.waiver());
+      return waiver_text(defect);
     case pb::Defect::CLOSED:
       return "";
     default:

@@ -184,8 +184,7 @@ std::map<std::pair<std::string, bool>, std::vector<Witness>> whole_cards(const p
   for (const pb::Node& node : report.nodes()) {
     for (const pb::Gpu& gpu : node.gpus()) {
       const peaks::Rating& rating = standards.of(gpu).rating();
-      if (rating.mig_slice || gpu.uuid().starts_with("MIG-") || !gpu.has_sms() || !peaks::parse_cc(gpu.cc()))
-        continue;
+      if (rating.mig_slice || is_slice(gpu.uuid()) || !gpu.has_sms() || !peaks::parse_cc(gpu.cc())) continue;
       by_model[{rating.model, rating.listed}].push_back({&node, &gpu});
     }
   }

@@ -261,7 +261,7 @@ bool has_left(const pb::Gpu& card, const pb::Node& judged) {
   return std::ranges::any_of(judged.gpus(), [&](const pb::Gpu& successor) {
     // A job may see only some slices of a board.
     const bool sibling = !card.serial().empty() && successor.serial() == card.serial() &&
-                         successor.uuid().starts_with("MIG-") && card.uuid().starts_with("MIG-");
+                         is_slice(successor.uuid()) && is_slice(card.uuid());
     return is_in_its_slot(successor) && !sibling &&
            (is_stand_in(card.uuid()) || (!successor.has_obstacle() && !is_stand_in(successor.uuid())));
   });

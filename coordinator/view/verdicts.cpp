@@ -22,9 +22,7 @@ constexpr const char* run_those_tests =
 void say_state(const pb::Defect& defect, pb::Finding& finding) {
   if (defect.state() == pb::Defect::WAIVED) {
     finding.set_severity(pb::NOTE);
-    finding.set_action(fmt::format("Waived{}: {}",
-                                   defect.waived_until().empty() ? "" : " until " + defect.waived_until(),
-                                   defect.waiver()));
+    finding.set_action(waiver_text(defect));
   } else if (!defect.part_of().empty()) {
     finding.set_severity(pb::WARN);
     finding.set_group(defect.change());
@@ -144,8 +142,8 @@ pb::Finding finding_of(const pb::Defect& defect) {
       *finding.add_must_pass() = test_of_length(target.test(), target.seconds());
   }
   finding.set_standing(fmt::format(
-      "It has stood since {}, as {}, and does until {}this passes: {}", defect.opened(), defect.id(),
-      defect.needs_clear() ? "it is cleared and then " : "", for_readers(defect).closes_with()));
+      "It has stood since {}, as {}. To close it, {}pass this retest: {}", defect.opened(), defect.id(),
+      defect.needs_clear() ? "clear it and then " : "", for_readers(defect).closes_with()));
   say_state(defect, finding);
   return finding;
 }
