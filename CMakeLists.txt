@@ -34,6 +34,7 @@ endif()
 
 add_subdirectory(proto)
 add_subdirectory(catalog)
+add_subdirectory(logs)
 add_subdirectory(kernels)
 add_subdirectory(worker)
 add_subdirectory(coordinator)

@@ -30,4 +30,13 @@ inline pb::CardAddress address_of(const pb::Node& node, const pb::Gpu& gpu) {
 /// A card that is in use gets no context: that could cost its owner memory, or the job.
 inline bool is_usable(const pb::Gpu& gpu) { return !gpu.has_obstacle() && gpu.process_ids().empty(); }
 
+/// For a run that only inspects: a card that the driver has named can be read, whatever keeps CUDA from it.
+inline void drop_obstacles_to_load(pb::Node& node) {
+  for (pb::Gpu& gpu : *node.mutable_gpus()) {
+    gpu.clear_process_ids();
+    if (!gpu.model().empty() && gpu.obstacle().cause() == pb::Skip::DRIVER) gpu.clear_obstacle();
+  }
+  if (!std::ranges::all_of(node.gpus(), &pb::Gpu::has_obstacle)) node.clear_driver_error();
+}
+
 }  // namespace fleetpeak

@@ -19,19 +19,30 @@ inline pb::Test planned(const TestInfo& info, double seconds) {
   return test;
 }
 
-/// Its outcomes are in `Node.results` and `Node.skipped`.
-inline bool gives_node_results(const pb::Test& test) { return test.scope() != pb::Test::SCOPE_UNSPECIFIED; }
+inline const std::string& inspection_test() {
+  static const std::string& name = test_of_kind(TestKind::inspection);
+  return name;
+}
+inline bool is_inspection(const std::string& test) { return test == inspection_test(); }
+
+/// A child of the node runs it, and its outcomes are in `Node.results` and `Node.skipped`.
+inline bool gives_node_results(const pb::Test& test) {
+  return test.scope() != pb::Test::SCOPE_UNSPECIFIED && !is_inspection(test.name());
+}
 
 inline bool is_of_cards(const pb::Test& test) {
-  return !gives_node_results(test) && !is_kind(test.name(), TestKind::exchange);
+  return test.scope() == pb::Test::SCOPE_UNSPECIFIED && !is_kind(test.name(), TestKind::exchange);
 }
+
+/// It loads nodes or groups. Those tests come after the cards', in rounds.
+inline bool is_of_rounds(const pb::Test& test) { return !is_of_cards(test) && !is_inspection(test.name()); }
 
 /// Also true of a CSV file with rows of cards, whose run lists no tests.
 inline bool tests_cards(const PlannedTests& tests) {
   return tests.empty() || std::ranges::any_of(tests, is_of_cards);
 }
-/// Some test is of nodes or of groups. Those come after the cards', in rounds.
-inline bool has_rounds(const PlannedTests& tests) { return !std::ranges::all_of(tests, is_of_cards); }
+inline bool has_rounds(const PlannedTests& tests) { return std::ranges::any_of(tests, is_of_rounds); }
+inline bool loads_nothing(const PlannedTests& tests) { return !tests_cards(tests) && !has_rounds(tests); }
 
 /// How long an assigned test is to last. One that has no length anywhere makes its least number of launches.
 inline double seconds_of(const std::string& test, const pb::Assignment& assignment, const pb::Plan& plan) {
@@ -60,6 +71,14 @@ inline bool are_like_lengths(const std::string& test, double one, double other) 
 
 inline bool has_kind(const PlannedTests& tests, TestKind kind) {
   return std::ranges::any_of(tests, [&](const pb::Test& test) { return is_kind(test.name(), kind); });
+}
+
+/// The run lists the cards and gives each a verdict, by its inspection alone.
+inline bool only_inspects_cards(const PlannedTests& tests) {
+  return !tests_cards(tests) && has_kind(tests, TestKind::inspection);
+}
+inline bool lists_cards(const PlannedTests& tests) {
+  return tests_cards(tests) || only_inspects_cards(tests);
 }
 
 }  // namespace fleetpeak

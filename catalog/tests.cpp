@@ -66,6 +66,7 @@ std::vector<TestInfo> list_tests() {
        .checks_memory_cells = true},
       {.name = "p2p", .unit = "GB/s", .kind = gpu_link, .has_pulse = true},
       {.name = "network", .unit = "GB/s", .scope = Scope::group, .kind = exchange, .seconds = 1},
+      {.name = "inspect", .scope = Scope::node, .kind = inspection, .seconds = 0},
   };
   tests.insert(tests.end(), others);
   return tests;

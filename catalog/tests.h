@@ -25,6 +25,9 @@ enum class TestKind {
   gpu_link,
   /// Nodes meet in pairs over MPI, round after round. Their exchanges are in `Node.network`.
   exchange,
+  /// Reads what the node tells of itself, and loads nothing. Every run does that, planned or not, and its
+  /// readings are in `Node.inspections`.
+  inspection,
 };
 
 struct TestInfo {

@@ -18,6 +18,7 @@ struct CompareOptions : RecordOptions {
 std::string run_before(const CompareOptions& options, const pb::Report& after) {
   pb::HistoryRequest request;
   request.set_last(2);
+  request.set_only_loading(!loads_nothing(after.run().tests()));
   request.set_until_run(after.run().id());
   if (options.remote.address && !after.nodes().empty()) request.set_hosts(after.nodes(0).host());
   const pb::History latest = page_sources(options.remote, options.store, options.standards).history(request);
@@ -45,7 +46,8 @@ std::pair<pb::Report, pb::Report> reports_to_compare(const CompareOptions& optio
   const auto report_of = [&](const std::string& id) {
     return chosen_run(id, options.remote, options.store, options.standards);
   };
-  pb::Report after = report_of(options.after.empty() ? "latest" : options.after);
+  pb::Report after =
+      report_of(measuring_run(options.after, options.remote, options.store, options.standards));
   pb::Report before = report_of(options.before.empty() ? run_before(options, after) : options.before);
   return {std::move(before), std::move(after)};
 }

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "common/hostlist.h"
 #include "common/input.h"
 #include "coordinator/import/import.h"
 #include "coordinator/runs/assess.h"
@@ -12,15 +13,20 @@ namespace fleetpeak::cli {
 
 void add_judge_command(CLI::App& app, int& exit_status) {
   struct Options {
-    std::string file;
+    std::vector<std::string> files;
+    std::string host;
     StoreOptions unused_store;
     StandardOptions standards;
     ReportOptions report;
   };
   const auto options = std::make_shared<Options>();
-  CLI::App& command =
-      *app.add_subcommand("judge", "Give verdicts for a report's JSON, or for CSV from any tool");
-  command.add_option("file", options->file, "The saved results; - is standard input")->required();
+  CLI::App& command = *app.add_subcommand(
+      "judge", "Give verdicts for a report's JSON, CSV from any tool, nvidia-smi -q and kernel logs");
+  command.add_option("file", options->files, "The saved results or recordings; - is standard input")
+      ->required();
+  command.add_option("--host", options->host, "The recordings are all of this node [each of its own]")
+      ->check([](const std::string& name) { return names_one_node(name) ? "" : "it needs one host's name"; })
+      ->type_name("NAME");
   options->standards.add_to(command);
   options->report.add_to(command);
   // Accepted, so that a script can give every subcommand the same flags.
@@ -29,15 +35,16 @@ void add_judge_command(CLI::App& app, int& exit_status) {
   command.footer(
       "CSV has the columns host,gpu,model,test,value and, optionally, unit,clock_mhz,power_w,temp_c.\n\n"
       "  fleetpeak judge accepted.json --policy strict.toml\n"
-      "  fleetpeak judge sgemm.csv");
+      "  fleetpeak judge sgemm.csv\n"
+      "  fleetpeak judge smi.txt dmesg.txt --host gpu003");
   command.callback([options, &exit_status] {
-    options->report.output.check(
-        {options->file, options->standards.table.path, options->standards.policy_path});
+    std::vector<std::string> inputs = options->files;
+    inputs.insert(inputs.end(), {options->standards.table.path, options->standards.policy_path});
+    options->report.output.check(inputs);
     const coordinator::Standards standards = options->standards.standards(options->standards.read());
-    pb::Report report = coordinator::import_results(read_text(options->file, coordinator::max_results_bytes),
-                                                    options->file == "-" ? "standard input" : options->file);
+    pb::Report report = coordinator::import_files(options->files, options->host);
     if (report.run().fleet_view())
-      throw InputError(options->file + ": it is a view of the fleet, and only a run can be judged again");
+      throw InputError(options->files[0] + ": it is a view of the fleet, and only a run can be judged again");
     if (report.run().peers_from_fleet() > 0) {
       spdlog::warn("this run was judged against {} cards of other runs, which the file does not hold",
                    report.run().peers_from_fleet());

@@ -73,6 +73,19 @@ pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, 
   });
 }
 
+std::string measuring_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
+                          const StandardOptions& standards) {
+  if (!typed_id.empty() && typed_id != "latest") return typed_id;
+  const coordinator::html::Sources sources = page_sources(remote, store, standards);
+  pb::HistoryRequest request;
+  request.set_last(1);
+  const pb::History latest = sources.history(request);
+  if (latest.runs().empty() || !loads_nothing(latest.runs(0).run().tests())) return "latest";
+  request.set_only_loading(true);
+  const pb::History loading = sources.history(request);
+  return loading.runs().empty() ? "latest" : loading.runs(0).run().id();
+}
+
 coordinator::html::Sources page_sources(const RemoteOptions& remote, const StoreOptions& store,
                                         const StandardOptions& standards) {
   struct Local {

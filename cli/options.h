@@ -98,6 +98,10 @@ struct ReportOptions {
 /// has under the name.
 pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
                       const StandardOptions& standards);
+/// The id that was typed. For none, that of the latest run with figures, since a timer's inspections may have
+/// come after it.
+std::string measuring_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
+                          const StandardOptions& standards);
 /// From the same place. It opens nothing until it is asked, and the options must outlive it.
 coordinator::html::Sources page_sources(const RemoteOptions& remote, const StoreOptions& store,
                                         const StandardOptions& standards);

@@ -54,8 +54,10 @@ std::optional<PeakAnswer> local_answer(const peaks::Table& table, const std::str
 
 std::optional<roofline::Roofs> find_roofs(const RooflineOptions& options) {
   if (options.from_run)
-    return roofline::measured_roofs(chosen_run(options.run, {}, options.store, options.standards),
-                                    options.cards);
+    return roofline::measured_roofs(
+        chosen_run(measuring_run(options.run, {}, options.store, options.standards), {}, options.store,
+                   options.standards),
+        options.cards);
   const peaks::Table table = options.standards.table.load();
   const std::optional<PeakAnswer> answer = options.name ? answer_typed(table, *options.name, std::nullopt, {})
                                                         : local_answer(table, options.cards.gpu);

@@ -52,7 +52,7 @@ void add_run_command(CLI::App& app, int& exit_status) {
   const auto options = std::make_shared<RunFlags>();
   CLI::App& command = *app.add_subcommand(
       "run", "Measure the GPUs of this node, or under a launcher of every node, and give a verdict");
-  command.add_option("--suite", options->suite, "quick, health, acceptance, or a file [quick]")
+  command.add_option("--suite", options->suite, "inspect, quick, health, acceptance, or a file [quick]")
       ->type_name("NAME|FILE");
   command.add_option("--only", options->only, "Run just these tests; TEST:SECONDS gives one its length")
       ->delimiter(',')
@@ -79,12 +79,20 @@ void add_run_command(CLI::App& app, int& exit_status) {
                   "Report after this long, whatever has happened [ample for the suite]")
       ->check(CLI::Range(0.5, 1e7).description(""))
       ->type_name("SECONDS");
+  command
+      .add_option("--checks", options->checks.folder,
+                  std::string("The site's own checks, on each node [") + worker::usual_checks_folder + "]")
+      ->type_name("FOLDER");
+  command.add_option("--check-timeout", options->checks.seconds, "How long those may take [10]")
+      ->check(CLI::Range(0.01, 3600.0).description(""))
+      ->type_name("SECONDS");
   options->store.add_to(command);
   options->standards.add_to(command);
   options->report.add_to(command);
   options->remote.add_to(command, "Report to this fleet coordinator, and take its verdict");
   command.footer(
       "  mpirun --map-by node -np 16 fleetpeak run --expect-hosts 'gpu[001-016]' --expect-gpus 8\n"
+      "  fleetpeak run --suite inspect\n"
       "  fleetpeak run --suite acceptance --duration 1h\n"
       "  mpirun --map-by node -np 16 fleetpeak run --only network\n"
       "  fleetpeak run --only tensor_bf16,dram_read --format json\n"

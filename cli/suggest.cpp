@@ -28,7 +28,7 @@ void add_suggest_command(CLI::App& app, int& /*exit_status*/) {
   command.callback([options] {
     options->output.check(
         {options->store.path(), options->standards.table.path, options->standards.policy_path});
-    const std::string run = options->run.empty() ? "latest" : options->run;
+    const std::string run = measuring_run(options->run, options->remote, options->store, options->standards);
     // A fleet coordinator does not send its table, so there the built-in one says which figures are lacking.
     coordinator::SiteFiles files;
     pb::Report report;

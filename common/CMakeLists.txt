@@ -18,8 +18,8 @@ target_compile_definitions(fleetpeak_input PRIVATE toml=fleetpeak_toml)
 target_include_directories(fleetpeak_input SYSTEM PRIVATE ${toml_headers})
 
 if(FLEETPEAK_PROGRAM)
-  add_library(fleetpeak_common STATIC environment.cpp hostlist.cpp interrupt.cpp process.cpp statistics.cpp
-                                      $<TARGET_OBJECTS:fleetpeak_input>)
+  add_library(fleetpeak_common STATIC environment.cpp hostlist.cpp interrupt.cpp process.cpp programs.cpp
+                                      statistics.cpp $<TARGET_OBJECTS:fleetpeak_input>)
   fleetpeak_target(fleetpeak_common)
   target_link_libraries(fleetpeak_common PUBLIC fmt::fmt)
 endif()

@@ -9,6 +9,14 @@
 
 namespace fleetpeak {
 
+void check_text_block(const std::string& name, std::string_view block, std::size_t bytes_read,
+                      std::size_t max_bytes) {
+  if (block.find('\0') != std::string_view::npos)
+    throw InputError(name + ": it holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text");
+  if (bytes_read + block.size() > max_bytes)
+    throw InputError(name + ": it is larger than the limit of " + std::to_string(max_bytes >> 20) + " MiB");
+}
+
 std::string read_text(const std::string& path, std::size_t max_bytes) {
   const bool piped = path == "-";
   const std::string name = piped ? "standard input" : path;
@@ -20,12 +28,7 @@ std::string read_text(const std::string& path, std::size_t max_bytes) {
   std::string text;
   std::array<char, 1 << 16> block{};
   while (const std::size_t size = std::fread(block.data(), 1, block.size(), file)) {
-    if (std::memchr(block.data(), '\0', size) != nullptr) {
-      throw InputError(name + ": it holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text");
-    }
-    if (text.size() + size > max_bytes) {
-      throw InputError(name + ": it is larger than the limit of " + std::to_string(max_bytes >> 20) + " MiB");
-    }
+    check_text_block(name, {block.data(), size}, text.size(), max_bytes);
     text.append(block.data(), size);
   }
   if (std::ferror(file) != 0) throw InputError(name + ": cannot read it: " + std::strerror(errno));

@@ -19,6 +19,10 @@ inline constexpr std::size_t max_config_bytes = std::size_t{4} << 20;
 /// The text of a file, or of standard input for "-", without a byte-order mark.
 std::string read_text(const std::string& path, std::size_t max_bytes = max_config_bytes);
 
+/// Refuses the next block of a text, of which so many bytes have been read, if it is binary or too much.
+void check_text_block(const std::string& name, std::string_view block, std::size_t bytes_read,
+                      std::size_t max_bytes);
+
 std::string_view trimmed(std::string_view text);
 std::string lowercase(std::string_view text);
 /// What a program wrote or threw, as one line of printable ASCII. Of a long text it keeps the end.

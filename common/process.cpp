@@ -52,6 +52,10 @@ File File::in_memory(std::string_view content) {
 
 File File::null_device() { return File(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null"); }
 
+File File::to_follow(const std::string& path) {
+  return File(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), path.c_str());
+}
+
 std::pair<File, File> File::pipe() {
   std::array ends{-1, -1};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("pipe");

@@ -32,9 +32,9 @@ Norm healthy_norm(std::vector<double> speeds, double lag);
 template <typename T>
 class Tally {
  public:
-  void add(const T& value) {
-    ++total_;
-    if (const std::size_t count = ++counts_[value]; count > most_) {
+  void add(const T& value, std::size_t times = 1) {
+    total_ += times;
+    if (const std::size_t count = counts_[value] += times; count > most_) {
       most_ = count;
       commonest_ = value;
     }

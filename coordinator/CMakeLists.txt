@@ -20,14 +20,20 @@ coordinator_part(
           judge/node_result_rules.cpp judge/node_rules.cpp judge/nvlink_rules.cpp judge/peers.cpp judge/policy.cpp
           judge/port_rules.cpp judge/power.cpp judge/presence.cpp judge/readings.cpp judge/repeats.cpp
           judge/setting_rules.cpp judge/shortfall.cpp judge/soak_rules.cpp judge/speed_rules.cpp judge/standards.cpp
+          judge/inspection/card_state_rules.cpp judge/inspection/counters.cpp judge/inspection/event_rules.cpp
+          judge/inspection/host_rules.cpp judge/inspection/inspections.cpp judge/inspection/link_state_rules.cpp
+          judge/inspection/needs.cpp judge/inspection/port_state_rules.cpp judge/inspection/setup.cpp
+          judge/inspection/signs.cpp judge/inspection/survey.cpp judge/xids.cpp
           judge/witness.cpp suggest/evidence.cpp suggest/healthy_figures.cpp suggest/suggest.cpp
           words.cpp
-  LIBRARIES nlohmann_json::nlohmann_json)
+  LIBRARIES fleetpeak_logs nlohmann_json::nlohmann_json)
 fleetpeak_embed(fleetpeak_judge configs/policy.toml)
+fleetpeak_embed(fleetpeak_judge configs/xids.toml)
 
 coordinator_part(
   store
-  SOURCES store/fleet.cpp store/measurements.cpp store/past.cpp store/schema.cpp store/sqlite.cpp store/store.cpp
+  SOURCES store/fleet.cpp store/inspections.cpp store/measurements.cpp store/past.cpp store/schema.cpp store/sqlite.cpp
+          store/store.cpp
   LIBRARIES SQLite::SQLite3)
 
 coordinator_part(
@@ -36,28 +42,29 @@ coordinator_part(
           defects/targets.cpp suite.cpp
           view/entries.cpp view/verdicts.cpp
   LIBRARIES fleetpeak_judge)
-foreach(suite quick health acceptance)
+foreach(suite inspect quick health acceptance)
   fleetpeak_embed(fleetpeak_defects configs/suites/${suite}.toml)
 endforeach()
 
 coordinator_part(
   record
   SOURCES record/changes.cpp record/commands.cpp record/context.cpp record/conversion.cpp record/entering.cpp
-          record/fleet_record.cpp record/host_record.cpp record/identity.cpp record/moves.cpp record/reading.cpp
-          record/selection.cpp runs/assess.cpp runs/peers.cpp runs/queries.cpp
+          record/fleet_record.cpp record/host_record.cpp record/identity.cpp record/inspections.cpp record/moves.cpp
+          record/reading.cpp record/selection.cpp runs/assess.cpp runs/peers.cpp runs/queries.cpp
   LIBRARIES fleetpeak_defects fleetpeak_store spdlog::spdlog)
 
 coordinator_part(
   import
-  SOURCES import/cells.cpp import/import.cpp import/measured.cpp import/results_csv.cpp import/sheet.cpp
+  SOURCES import/cells.cpp import/import.cpp import/line_reader.cpp import/measured.cpp import/recordings.cpp
+          import/results_csv.cpp import/sheet.cpp import/smi_card.cpp import/smi_text.cpp import/smi_xml.cpp
           import/units.cpp
-  LIBRARIES nlohmann_json::nlohmann_json ${CSV_LIBRARY})
+  LIBRARIES fleetpeak_logs pugixml::pugixml nlohmann_json::nlohmann_json ${CSV_LIBRARY})
 target_include_directories(fleetpeak_import SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
 coordinator_part(
   report
   SOURCES report/attention.cpp report/comparison.cpp report/csv.cpp report/defects.cpp report/figures.cpp report/history.cpp
-          report/hosts.cpp report/json.cpp report/json_scalars.cpp report/links.cpp report/network.cpp
+          report/hosts.cpp report/inspections.cpp report/json.cpp report/json_scalars.cpp report/links.cpp report/network.cpp
           report/node_results.cpp report/page.cpp report/prometheus.cpp report/terminal.cpp
   LIBRARIES fleetpeak_defects spdlog::spdlog OpenSSL::Crypto ${CSV_LIBRARY})
 target_include_directories(fleetpeak_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})

@@ -20,6 +20,10 @@ constexpr double shortest_soak_seconds = 1;
 
 const std::map<std::string, std::string_view> builtin_suites{
     {
+        "inspect",
+#include "configs/suites/inspect.toml.inc"
+    },
+    {
         "quick",
 #include "configs/suites/quick.toml.inc"
     },

@@ -66,7 +66,9 @@ std::string name_of(pb::Verdict verdict) { return lowercase(pb::Verdict_Name(ver
 std::string name_of(pb::Code code) { return lowercase(pb::Code_Name(code)); }
 
 std::string name_of(const pb::Run& run, const pb::Gpu& gpu) {
-  if (!run.imported_from().empty() && gpu.uuid() != std::to_string(gpu.index())) return gpu.uuid();
+  // A CSV lists no tests, and has names of its own for its cards.
+  if (!run.imported_from().empty() && run.tests().empty() && gpu.uuid() != std::to_string(gpu.index()))
+    return gpu.uuid();
   if (!gpu.has_index()) return "GPU " + gpu.pci_bus_id();
   if (is_slice(gpu.uuid())) return fmt::format("GPU {} {}", gpu.index(), gpu.uuid().substr(0, 12));
   return fmt::format("GPU {}", gpu.index());

@@ -8,8 +8,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 packages=(g++ cmake ninja-build pkg-config git ca-certificates file dpkg-dev libcli11-dev libcpp-httplib-dev libcsv-dev
-  libfmt-dev libgrpc++-dev libmimalloc-dev libprotobuf-dev libspdlog-dev libsqlite3-dev libssl-dev nlohmann-json3-dev
-  protobuf-compiler protobuf-compiler-grpc zlib1g-dev)
+  libfmt-dev libgrpc++-dev libmimalloc-dev libprotobuf-dev libpugixml-dev libre2-dev libspdlog-dev libsqlite3-dev
+  libssl-dev nlohmann-json3-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev)
 # A site's own MPI comes first: the program has to be built against the launcher's.
 command -v mpicc >/dev/null || packages+=(libopenmpi-dev)
 command -v mpirun >/dev/null || packages+=(openmpi-bin)

@@ -18,7 +18,6 @@
 #include "coordinator/report/terminal.h"
 #include "job/progress.h"
 #include "job/run_plan.h"
-#include "worker/child/inventory.h"
 #include "worker/child/process.h"
 #include "worker/job/worker.h"
 #include "worker/node/identity.h"
@@ -28,12 +27,13 @@
 namespace fleetpeak::job {
 namespace {
 
-using Inventory = std::shared_future<pb::Node>;
+using Inventory = std::shared_future<worker::FirstLook>;
 
 // Asking the driver takes about as long as starting MPI, so the two overlap.
 Inventory start_inventory(const RunOptions& options) {
   if (!options.fleet_path.empty()) return {};
-  return std::async(std::launch::async, worker::take_inventory, patience_seconds(options));
+  return std::async(std::launch::async, worker::take_first_look, patience_seconds(options),
+                    may_load(options));
 }
 
 template <typename Condition>
@@ -118,7 +118,7 @@ pb::Report coordinate(const RunOptions& options, RunPlan plan, const coordinator
     const ProgressDisplay progress(session);
     const worker::Invitation own{server.token(), {fmt::format("127.0.0.1:{}", server.port())}};
     if (const auto client = worker::JobClient::connect(own, 0, deadline))
-      worker::work(*client, inventory, ranks, rendezvous);
+      worker::work(*client, inventory, options.checks, ranks, rendezvous);
     if (rendezvous != nullptr) rendezvous->release();
     if (!wait_until(deadline, [&] { return session.is_over(); })) {
       const int signal = interrupt_signal();
@@ -219,7 +219,7 @@ void follow(const RunOptions& options, const Site& site, const worker::Launch& l
       // Rank 0 reports it.
     } else if (const auto client = worker::JobClient::connect(*invitation, launch.rank,
                                                               in_seconds(patience_seconds(options) / 2))) {
-      worker::work(*client, inventory, launch.ranks, &rendezvous);
+      worker::work(*client, inventory, options.checks, launch.ranks, &rendezvous);
     } else if (interrupt_signal() == 0) {
       judge_alone(options, site, launch, *invitation, inventory, started);
     }

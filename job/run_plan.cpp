@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include "common/environment.h"
 #include "common/hostlist.h"
@@ -51,6 +52,15 @@ double default_timeout_seconds(const RunPlan& plan, int ranks) {
 
 }  // namespace
 
+bool may_load(const RunOptions& options) try {
+  // A pipe can be read only once.
+  if (std::error_code error; std::filesystem::is_other(options.suite, error)) return true;
+  const std::vector<pb::Test> tests = coordinator::load_suite(options.suite, options.only).tests;
+  return !loads_nothing({tests.begin(), tests.end()});
+} catch (const InputError&) {
+  return true;
+}
+
 double patience_seconds(const RunOptions& options) {
   const double usual = options.fleet_path.empty() ? real_patience_seconds : simulated_patience_seconds;
   return options.timeout_seconds ? std::clamp(*options.timeout_seconds / 2, least_patience_seconds, usual)
@@ -66,6 +76,10 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
                  int ranks) {
   if (std::isnan(options.timeout_seconds.value_or(0)))
     throw InputError("--timeout: it needs a number of seconds");
+  if (std::isnan(options.checks.seconds)) throw InputError("--check-timeout: it needs a number of seconds");
+  if (std::error_code error;
+      !options.checks.folder.empty() && !std::filesystem::is_directory(options.checks.folder, error))
+    throw InputError(fmt::format("--checks {}: there is no such folder", options.checks.folder));
   const coordinator::Suite suite = coordinator::load_suite(options.suite, options.only, options.soak_seconds);
   RunPlan planned;
   pb::Run& run = planned.setup.run;
@@ -110,7 +124,8 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
         fmt::format("--expect-hosts {}: {}", options.expected_hosts->substr(0, 200), error.what()));
   }
   planned.setup.started = started;
-  run.set_time_limit_seconds(options.timeout_seconds.value_or(default_timeout_seconds(planned, ranks)));
+  run.set_time_limit_seconds(
+      options.timeout_seconds.value_or(default_timeout_seconds(planned, ranks) + options.checks.seconds));
   planned.setup.deadline = started + duration_of(run.time_limit_seconds());
   return planned;
 }

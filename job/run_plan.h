@@ -6,6 +6,7 @@
 
 #include "coordinator/job/session.h"
 #include "coordinator/store/store.h"
+#include "worker/inspect/site_checks.h"
 #include "worker/simulator/fleet.h"
 
 namespace fleetpeak::job {
@@ -20,6 +21,7 @@ struct RunOptions {
   std::optional<std::string> expected_hosts;
   std::optional<unsigned> expected_gpus;
   std::optional<double> timeout_seconds;
+  worker::CheckOptions checks;
 };
 
 /// What the flags and files of a run come to. The ranks' hosts are not yet filled in.
@@ -31,6 +33,9 @@ struct RunPlan {
 /// Throws InputError.
 RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files, Clock::time_point started,
                  int ranks);
+
+/// False if the flags show that the run only inspects. A suite's file may be on rank 0's host alone.
+bool may_load(const RunOptions& options);
 
 /// How long anything may be silent before it counts as stuck. Every rank works it out from its flags alone.
 double patience_seconds(const RunOptions& options);

@@ -16,6 +16,8 @@ inline constexpr std::size_t usual_message_bytes = 2 << 20;
 inline constexpr int max_cards_per_node = 128;
 /// The third is for tests that become suspect only once the second has cleared their card of something else.
 inline constexpr unsigned last_attempt = 3;
+/// Of an inspection: one after each attempt, and one after the rounds.
+inline constexpr unsigned last_stage = last_attempt + 1;
 
 /// Nothing went wrong: the chip, the build or the node does not have what the test needs.
 inline bool does_not_apply(const pb::Skip& skip) {
@@ -36,6 +38,16 @@ inline pb::Node left_unfinished(const std::string& host, const std::string& caus
   node.set_host(host);
   node.set_own_failure(cause);
   return node;
+}
+
+inline void add_unread(pb::Inspection& inspection, const std::string& what, const std::string& reason) {
+  const auto says_it = [&](const pb::Unread& other) {
+    return other.what() == what && other.reason() == reason;
+  };
+  if (std::ranges::any_of(inspection.unread(), says_it)) return;
+  pb::Unread& unread = *inspection.add_unread();
+  unread.set_what(what);
+  unread.set_reason(reason);
 }
 
 inline bool is_node(const pb::CardAddress& address) { return address.uuid().empty(); }

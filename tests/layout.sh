@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 declare -A may_use=(
   [common]="" [proto]="" [peaks]="common" [catalog]="common peaks proto" [kernels]="common catalog"
-  [worker]="common peaks proto catalog kernels" [coordinator]="common peaks proto catalog"
+  [logs]="common proto" [worker]="common peaks proto catalog logs kernels" [coordinator]="common peaks proto catalog logs"
   [job]="common proto catalog worker coordinator" [cli]="common peaks proto catalog worker coordinator job"
 )
 status=0

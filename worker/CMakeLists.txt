@@ -7,6 +7,7 @@ add_library(
   child/supervisor.cpp
   fabric/exchange.cpp
   fabric/ports.cpp
+  gpu/card_state.cpp
   gpu/cuda_errors.cpp
   gpu/linked_card.cpp
   gpu/nvlinks.cpp
@@ -14,6 +15,12 @@ add_library(
   gpu/probe.cpp
   gpu/real_card.cpp
   gpu/telemetry.cpp
+  gpu/xid_events.cpp
+  inspect/first_look.cpp
+  inspect/inspector.cpp
+  inspect/log_watch.cpp
+  inspect/node_reading.cpp
+  inspect/site_checks.cpp
   job/client.cpp
   job/kernel_trials.cpp
   job/rendezvous.cpp
@@ -22,7 +29,10 @@ add_library(
   job/update_sender.cpp
   job/worker.cpp
   measure/card.cpp
+  node/host_state.cpp
   node/identity.cpp
+  node/pci_path.cpp
+  node/rdma_ports.cpp
   node/sysfs.cpp
   simulator/card_tests.cpp
   simulator/fleet.cpp
@@ -34,9 +44,10 @@ add_library(
   simulator/simulated_clock.cpp
   simulator/simulated_copies.cpp
   simulator/simulated_heat.cpp
+  simulator/simulated_inspection.cpp
   simulator/simulated_network.cpp
   simulator/simulated_node.cpp)
 fleetpeak_target(fleetpeak_worker)
 target_compile_definitions(fleetpeak_worker PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-target_link_libraries(fleetpeak_worker PUBLIC fleetpeak_common fleetpeak_proto fleetpeak_kernels
+target_link_libraries(fleetpeak_worker PUBLIC fleetpeak_common fleetpeak_proto fleetpeak_logs fleetpeak_kernels
                       PRIVATE MPI::MPI_C spdlog::spdlog ${CMAKE_DL_LIBS})

@@ -114,8 +114,11 @@ pb::Report FleetDestination::conclude(const pb::Run& run) {
   if (std::optional<pb::ReportPart> answer = ask_verdict(run, false))
     return std::move(*answer->mutable_report());
   pb::Report report = assess(log.measurements(run), standards_);
+  // A timer would fill the spool with them, and the next inspection reads the same counters and the same log.
+  const bool worth_keeping = !loads_nothing(run.tests()) || report.verdict() != pb::PASS;
   spdlog::warn("{}. This verdict is local, without the fleet's peers and history. {}.", trouble_,
-               keep_in_spool(settings_.spool, settings_.files, log, report));
+               worth_keeping ? keep_in_spool(settings_.spool, settings_.files, log, report)
+                             : "An inspection that has found nothing is not kept");
   // One that is away comes back by itself. This would go unnoticed for as long as every job exits with 0.
   if (!away_) {
     add_gap(report, "The run was judged without the fleet's peers and history: " + trouble_ + ".",

@@ -8,6 +8,8 @@
 #include "catalog/planned.h"
 #include "common/hostlist.h"
 #include "common/input.h"
+#include "coordinator/judge/inspection/needs.h"
+#include "coordinator/judge/standards.h"
 #include "coordinator/suite.h"
 #include "coordinator/words.h"
 
@@ -40,11 +42,25 @@ std::vector<const pb::Target*> tests_to_pass(const pb::Defect& defect) {
   std::vector<const pb::Target*> tests;
   for (const pb::Target& target : defect.targets()) {
     // A test's name comes from a worker, and goes into a command.
-    if (!target.met() && names_one_node(target.test()) &&
+    if (!target.met() && !is_inspection(target.test()) && names_one_node(target.test()) &&
         std::ranges::count(tests, target.test(), &pb::Target::test) == 0)
       tests.push_back(&target);
   }
   return tests;
+}
+
+bool inspection_needs(const pb::Defect& defect, const char* wanted) {
+  return std::ranges::any_of(defect.targets(), [&](const pb::Target& target) {
+    return !target.met() && is_inspection(target.test()) && std::ranges::count(target.needs(), wanted) > 0;
+  });
+}
+
+/// No target that is still open asks for a test under load.
+bool is_for_inspection(const pb::Defect& defect) {
+  return std::ranges::any_of(defect.targets(), is_inspection, &pb::Target::test) &&
+         std::ranges::all_of(defect.targets(), [](const pb::Target& target) {
+           return target.met() || is_inspection(target.test());
+         });
 }
 
 bool gives_length(const SuiteLengths& suite, const pb::Target& target) {
@@ -102,8 +118,14 @@ std::string command_of(const pb::Defect& defect) {
                        std::ranges::any_of(defect.targets(), [](const pb::Target& target) {
                          return !target.between().empty();
                        });
-  return launcher_of(defect) + "fleetpeak run" + run_flags(tests_to_pass(defect)) +
-         (of_path ? " --all-pairs" : "");
+  std::vector<const pb::Target*> tests = tests_to_pass(defect);
+  pb::Target soak;
+  soak.set_test(soak_test());
+  if (inspection_needs(defect, need::heat) && std::ranges::none_of(tests, is_soak_test, &pb::Target::test))
+    tests.push_back(&soak);
+  if (tests.empty() && is_for_inspection(defect) && !inspection_needs(defect, need::load))
+    return "fleetpeak run --suite inspect";
+  return launcher_of(defect) + "fleetpeak run" + run_flags(tests) + (of_path ? " --all-pairs" : "");
 }
 
 std::string links_text(const pb::LinkFigures& links) {
@@ -121,6 +143,12 @@ std::string condition_of(const pb::Defect& defect) {
   if (defect.has_expected_gpus())
     return "the node has " + counted(defect.expected_gpus(), "GPU") + ", all tested";
   if (defect.code() == pb::DRIVER_ERROR) return "CUDA starts, and a card is tested";
+  if (is_for_inspection(defect)) {
+    return fmt::format("an inspection no longer finds it{}",
+                       inspection_needs(defect, need::heat)   ? ", while a job or a soak loads the card"
+                       : inspection_needs(defect, need::load) ? ", while a job or a test loads the card"
+                                                              : "");
+  }
   std::vector<std::string> tests, figures;
   for (const pb::Target* test : tests_to_pass(defect)) {
     tests.push_back(test->seconds() <= 1

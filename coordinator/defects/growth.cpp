@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/planned.h"
 #include "common/input.h"
 #include "coordinator/judge/changes.h"
 #include "coordinator/judge/link_figures.h"
@@ -22,7 +23,14 @@ bool lost_data(const pb::Result& result) {
 /// Corrected errors, lost data, no spare rows.
 unsigned memory_grade(const pb::Finding& finding, const pb::Gpu& gpu) {
   if (gpu.remap_failed()) return 2;
-  return gpu.remap_pending() || !finding.tests().empty() || std::ranges::any_of(gpu.results(), lost_data) ||
+  const auto needs = [&](const char* field) {
+    return std::ranges::any_of(finding.targets(), [&](const pb::Target& target) {
+      return std::ranges::count(target.needs(), field) > 0;
+    });
+  };
+  if (needs("remap_failed") || needs("sram_threshold_exceeded") || needs("unrepairable_memory")) return 2;
+  return gpu.remap_pending() || !std::ranges::all_of(finding.tests(), is_inspection) ||
+                 needs("uncorrected_since_reset") || std::ranges::any_of(gpu.results(), lost_data) ||
                  std::ranges::count(gpu.skipped(), pb::Skip::ECC_ERROR, &pb::Skip::cause) > 0
              ? 1
              : 0;

@@ -36,7 +36,8 @@ void demand_clear(pb::Defect& defect, const char* why) {
 
 void settle_demand(pb::Defect& defect) {
   if (defect.why_clear() == other_machine) return;
-  const bool grave = defect.code() == pb::WRONG_RESULT || defect.code() == pb::MEMORY_ERROR;
+  const bool grave = defect.code() == pb::WRONG_RESULT || defect.code() == pb::MEMORY_ERROR ||
+                     defect.bookkeeping().elusive();
   // A new card is an operator's doing already.
   demand_clear(defect, defect.severity() != pb::FAIL || defect.card_left() ? nullptr
                        : grave                                             ? cannot_be_trusted
@@ -75,6 +76,7 @@ void forget_last_time(pb::Defect& defect) {
   defect.clear_why_clear();
   defect.mutable_bookkeeping()->clear_extent();
   defect.mutable_bookkeeping()->clear_recurring();
+  defect.mutable_bookkeeping()->clear_elusive();
 }
 
 void count_failure(pb::Defect& defect, double time) {
@@ -97,7 +99,7 @@ void take_evidence(pb::Defect& defect, const pb::Finding& finding, const Source&
     const pb::Result* result = source.gpu != nullptr    ? find_result(*source.gpu, test)
                                : source.node != nullptr ? find_result(*source.node, test)
                                                         : nullptr;
-    if (result == nullptr || defect.readings_size() == most_readings) continue;
+    if (result == nullptr || is_inspection(test) || defect.readings_size() == most_readings) continue;
     pb::Result& reading = *defect.add_readings() = *result;
     reading.clear_other_readings();
     reading.clear_windows();
@@ -116,6 +118,7 @@ void add_names(pb::Defect& defect, const pb::Finding& finding) {
   for (const std::string& test : finding.tests()) {
     if (std::ranges::count(defect.tests(), test) == 0) defect.add_tests(test);
   }
+  defect.set_check(finding.check());
   std::vector<std::string> ports = split(defect.port(), ',');
   for (const std::string& port : split(finding.port(), ',')) {
     if (std::ranges::count(ports, port) == 0) ports.push_back(port);
@@ -150,9 +153,17 @@ bool makes_defect(const pb::Finding& finding, const Source& source) {
 bool is_same_fault(const pb::Defect& defect, const pb::Finding& finding) {
   const bool same_test = std::ranges::any_of(
       finding.tests(), [&](const std::string& test) { return std::ranges::count(defect.tests(), test) > 0; });
-  if (defect.subject() != pb::Defect::CARD)
-    return defect.code() == finding.code() &&
-           (same_test || (finding.tests().empty() && defect.tests().empty()));
+  if (defect.subject() != pb::Defect::CARD) {
+    if (defect.code() != finding.code() || defect.check() != finding.check()) return false;
+    const std::vector<std::string> ports = split(defect.port(), ',');
+    const bool same_port = std::ranges::any_of(split(finding.port(), ','), [&](const std::string& port) {
+      return std::ranges::count(ports, port) > 0;
+    });
+    // An inspection tells of each port by itself.
+    if (std::ranges::any_of(finding.tests(), is_inspection) && !(ports.empty() && finding.port().empty()))
+      return same_port;
+    return same_port || same_test || (finding.tests().empty() && defect.tests().empty());
+  }
   // What a change may explain must not take in a fault of the hardware.
   if (!defect.change().empty() && !may_be_of_software(finding.code())) return false;
   return defect.code() == finding.code() ||
@@ -216,6 +227,7 @@ void sight(pb::Defect& defect, const pb::Finding& finding, const Source& source,
   defect.set_severity(std::max(defect.severity(), finding.severity()));
   add_names(defect, finding);
   add_targets(finding, source, defect);
+  if (finding.needs_clear()) defect.mutable_bookkeeping()->set_elusive(true);
   start_over(defect, occasion.moment);
   if (now_fails && in_time) count_failure(defect, occasion.time);
   if (worse) defect.clear_part_of();

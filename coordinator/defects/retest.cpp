@@ -7,6 +7,7 @@
 #include "coordinator/defects/carriers.h"
 #include "coordinator/defects/targets.h"
 #include "coordinator/judge/gpu_links.h"
+#include "coordinator/judge/inspection/needs.h"
 #include "coordinator/judge/link_figures.h"
 #include "coordinator/judge/power.h"
 #include "coordinator/judge/presence.h"
@@ -28,7 +29,8 @@ Retest try_targets(pb::Defect& defect, const pb::Run& run,
   Retest all;
   for (pb::Target& target : *defect.mutable_targets()) {
     const auto planned = std::ranges::find(run.tests(), target.test(), &pb::Test::name);
-    if (!target.test().empty() && (planned == run.tests().end() || planned->seconds() < target.seconds()))
+    if (!target.test().empty() && !is_inspection(target.test()) &&
+        (planned == run.tests().end() || planned->seconds() < target.seconds()))
       continue;
     const Retest one = check(target);
     if (!one.tried) continue;
@@ -93,8 +95,26 @@ bool meets_the_cap(const pb::Run& run, const pb::Node& node, pb::Gpu gpu, const 
          is_at_power_cap({run, node, gpu, standards.of(gpu)}, result);
 }
 
+// Had the run shown the fault, the defect would not be up for a retest. So it is only asked whether it could
+// have.
+Retest try_inspection(const pb::Defect& defect, const pb::Target& target, const pb::Node& node,
+                      const pb::Gpu* gpu) {
+  if (node.inspections().empty()) return untried;
+  if (gpu != nullptr && gpu->has_obstacle()) return says_nothing("the driver could not reach the card");
+  const bool is_other_model = gpu != nullptr && defect.card_left() && gpu->model() != defect.model();
+  for (const std::string& wanted : target.needs()) {
+    const std::optional<std::string> lack = need::lack_of(wanted, node, gpu);
+    if (lack && !is_other_model)
+      return {.tried = true, .lack = *lack, .by_figure = need::may_be_dropped(wanted)};
+  }
+  if (gpu == nullptr || is_other_model || link_figures(*gpu).links_up() >= defect.must_reach().links_up())
+    return target_met;
+  return below_figure("its links are still short of what was expected");
+}
+
 Retest try_card(const pb::Defect& defect, const pb::Target& target, const pb::Run& run, const pb::Node& node,
                 const pb::Gpu& gpu, const Standards& standards) {
+  if (is_inspection(target.test())) return try_inspection(defect, target, node, &gpu);
   const auto counts = [](const pb::Result& result) { return result.excluded().empty(); };
   if (std::ranges::none_of(gpu.results(), counts)) return untried;
   if (is_same_board(defect, gpu) && !defect.card_left() && !is_slice(defect.uuid()))
@@ -174,6 +194,7 @@ Retest try_network(const pb::Defect& defect, const pb::Target& target, const pb:
 
 Retest try_node(const pb::Defect& defect, const pb::Target& target, const pb::Run& run,
                 const pb::Node& node) {
+  if (is_inspection(target.test())) return try_inspection(defect, target, node, nullptr);
   if (const pb::Finding* finding = finding_against(defect, target, node))
     return found_wanting(target, *finding);
   if (is_kind(target.test(), TestKind::exchange)) return try_network(defect, target, run, node.network());

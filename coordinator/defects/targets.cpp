@@ -56,9 +56,13 @@ bool bears_on(const pb::Finding& finding, const pb::Gpu& gpu, const std::string&
          (is_kind(test, TestKind::pipe) || is_kind(test, TestKind::application));
 }
 
+bool has_target_of_inspection(const pb::Finding& finding) {
+  return std::ranges::any_of(finding.targets(), is_inspection, &pb::Target::test);
+}
+
 void add_needs(const pb::Finding& finding, const Source& source, pb::Target& target) {
   const auto signs = signs_by_code.find(finding.code());
-  if (signs == signs_by_code.end() || source.node == nullptr) return;
+  if (signs == signs_by_code.end() || source.node == nullptr || is_inspection(target.test())) return;
   for (const std::string& sign : signs->second) {
     if (source.gpu == nullptr
             ? is_kind(target.test(), TestKind::exchange) && has_need(sign, source.node->network())
@@ -103,7 +107,7 @@ void align_targets(pb::Defect& defect) {
     target.set_seconds(seconds);
     target.clear_met();
   }
-  if (longest.size() > 1)
+  if (longest.size() > 1 + longest.count(inspection_test()))
     erase_where(targets,
                 [](const pb::Target& target) { return target.test().empty() && !target.has_figure(); });
 }
@@ -113,7 +117,9 @@ void align_targets(pb::Defect& defect) {
 void add_targets(const pb::Finding& finding, const Source& source, pb::Defect& defect) {
   std::vector<pb::Target> added;
   for (const pb::Target& target : finding.targets()) {
-    if (target.test().empty()) added.push_back(target);
+    // An inspection needs no planning, and may ask for a test that its run did not have.
+    const bool is_planned = std::ranges::count(source.run.tests(), target.test(), &pb::Test::name) > 0;
+    if (target.test().empty() || (!is_planned && has_target_of_inspection(finding))) added.push_back(target);
   }
   bool shares_the_node = is_of_heat(finding.code()) || finding.code() == pb::POWER_BRAKE;
   // Only tests that the run had planned: a witness is called again if it is needed.

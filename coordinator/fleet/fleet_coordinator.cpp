@@ -79,6 +79,7 @@ void FleetCoordinator::deliver(pb::Delivery delivery) {
     updates.push_back(measurements_in(std::move(update)));
   // Only an operator accepts figures.
   delivery.mutable_run()->clear_accepted();
+  delivery.mutable_run()->clear_like_nodes();
   change([&] { record_.deliver(delivery.run(), settings_.files, updates); });
 }
 

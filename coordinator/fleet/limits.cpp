@@ -14,6 +14,7 @@ namespace {
 constexpr std::size_t max_text_bytes = 2048;
 constexpr std::size_t max_record_bytes = 256 << 10;
 constexpr int max_tests = 256;
+constexpr int max_inspected = 1024;
 constexpr unsigned max_rounds = 2048;
 
 void require(bool met, const std::string_view cause) {
@@ -91,7 +92,8 @@ void check_limits(const pb::Delivery& delivery) {
     for (const pb::Node& node : update.inventory()) {
       check_record(node);
       check_name(node.host(), "a host name");
-      require(!node.has_network() && node.results().empty() && node.skipped().empty(),
+      require(!node.has_network() && node.results().empty() && node.skipped().empty() &&
+                  node.inspections().empty(),
               "an inventory cannot hold results");
       require(
           std::max({node.gpus_size(), node.pci_bus_ids_size(), node.gpu_uuids_size()}) <= max_cards_per_node,
@@ -108,6 +110,16 @@ void check_limits(const pb::Delivery& delivery) {
       check_name(part.host(), "a host name");
       require(part.network().exchanges_size() == 1 && part.network().exchanges(0).round() <= max_rounds,
               "a part of the network test must have one exchange, of one of the first 2,048 rounds");
+    }
+    for (const pb::InspectionPart& part : update.inspections()) {
+      check_record(part);
+      check_name(part.host(), "a host name");
+      const pb::Inspection& inspection = part.inspection();
+      require(inspection.stage() <= last_stage, "an inspection's stage is beyond the limit");
+      require(std::max({inspection.cards_size(), inspection.ports_size(), inspection.checks_size(),
+                        inspection.host().paths_size(), inspection.events_size(),
+                        inspection.unread_size()}) <= max_inspected,
+              "an inspection has more than the limit of 1,024 cards, ports, events or checks");
     }
     for (const pb::Outcomes& outcomes : update.outcomes()) {
       require(outcomes.uuid().empty() || outcomes.host().empty(),

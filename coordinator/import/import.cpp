@@ -9,6 +9,7 @@
 #include "catalog/tests.h"
 #include "common/input.h"
 #include "coordinator/import/measured.h"
+#include "coordinator/import/recordings.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -61,6 +62,25 @@ pb::Report import_json(const std::string& text, const std::string& source) {
 
 pb::Report import_results(const std::string& text, const std::string& source) {
   return trimmed(text).starts_with('{') ? import_json(text, source) : import_csv(text, source);
+}
+
+pb::Report import_files(const std::vector<std::string>& paths, const std::string& host) {
+  Recordings recordings(host);
+  for (const std::string& path : paths) {
+    LineReader file(path);
+    if (is_recording(file.head())) {
+      recordings.read(file);
+    } else if (paths.size() == 1 && host.empty()) {
+      return import_results(file.text(max_results_bytes), file.name());
+    } else {
+      check_text_block(file.name(), file.head(), 0, max_results_bytes);
+      throw InputError(
+          file.name() +
+          ": it is neither the output of nvidia-smi -q nor a kernel log. A report or a CSV is judged "
+          "by itself, and without --host");
+    }
+  }
+  return std::move(recordings).take();
 }
 
 }  // namespace fleetpeak::coordinator

@@ -1,5 +1,7 @@
 #include "coordinator/import/measured.h"
 
+#include "catalog/planned.h"
+
 namespace fleetpeak::coordinator {
 namespace {
 
@@ -32,6 +34,8 @@ void keep_measured(pb::Network& network) {
 void keep_measured(pb::Node& node) {
   node.clear_verdict();
   node.clear_findings();
+  erase_where(*node.mutable_results(), [](const pb::Result& result) { return is_inspection(result.test()); });
+  for (pb::Inspection& inspection : *node.mutable_inspections()) inspection.clear_has_all_ports();
   keep_measured_outcomes(node);
   if (node.has_network()) keep_measured(*node.mutable_network());
   for (pb::Gpu& gpu : *node.mutable_gpus()) {
@@ -56,9 +60,12 @@ pb::Update measurements_in(pb::Update delivered) {
     keep_measured(node);
     // Only an operator may say so.
     node.clear_declared_gpus();
+    node.clear_last_inspection();
   }
   for (pb::Outcomes& outcomes : *delivered.mutable_outcomes()) keep_measured_outcomes(outcomes);
   for (pb::NetworkPart& part : *delivered.mutable_networks()) keep_measured(*part.mutable_network());
+  for (pb::InspectionPart& part : *delivered.mutable_inspections())
+    part.mutable_inspection()->clear_has_all_ports();
   return delivered;
 }
 

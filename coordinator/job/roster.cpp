@@ -80,6 +80,7 @@ void Roster::check(const pb::Update& update) const {
       throw InputError(fmt::format("rank {} is not on host '{}'", update.rank(), host));
   };
   for (const pb::Node& node : update.inventory()) check_host(node.host());
+  for (const pb::InspectionPart& part : update.inspections()) check_host(part.host());
   for (const pb::NetworkPart& part : update.networks()) {
     check_host(part.host());
     if (part.network().exchanges_size() != 1)

@@ -73,6 +73,8 @@ pb::Plan Session::plan(unsigned rank) {
   const std::lock_guard lock(mutex_);
   hear_from(rank);
   pb::Plan plan = setup_.plan;
+  const std::vector<std::string>& hosts = setup_.hosts_by_rank[rank];
+  plan.set_shares_node(!hosts.empty() && roster_.ranks_on(hosts.front()).front() != rank);
   plan.set_seconds_left(seconds_until(setup_.deadline) - winding_up_seconds);
   return plan;
 }
@@ -86,7 +88,9 @@ void Session::submit(pb::Update update) {
     for (const std::string& host : setup_.hosts_by_rank[update.rank()])
       *update.add_inventory() = left_unfinished(host, update.failure());
   }
-  if (update.inventory().empty() && update.outcomes().empty() && update.networks().empty()) return;
+  if (update.inventory().empty() && update.outcomes().empty() && update.networks().empty() &&
+      update.inspections().empty())
+    return;
   roster_.merge(update);
   for (const pb::Outcomes& outcomes : update.outcomes()) {
     if (outcomes.host().empty()) progress_.tests_done += outcomes.results_size() + outcomes.skipped_size();
@@ -191,14 +195,17 @@ void Session::plan_round() {
   for (Rank& rank : ranks_) rank.round.Clear();
   for (; round_test_ < setup_.plan.tests_size(); ++round_test_) {
     const pb::Test& test = setup_.plan.tests(round_test_);
-    if (is_of_cards(test)) continue;
+    if (!is_of_rounds(test)) continue;
     if (std::exchange(progress_.test, test.name()) != test.name()) progress_.round = 0;
     if (!(gives_node_results(test) ? plan_node_test(test) : plan_exchanges())) continue;
     ++progress_.round;
     ++rounds_;
     return;
   }
-  rounds_over_ = true;
+  rounds_over_ = std::exchange(has_inspected_, true);
+  if (rounds_over_) return;
+  for (Rank& rank : ranks_) rank.round.set_inspect(true);
+  ++rounds_;
 }
 
 bool Session::awaits_round(const pb::Node& node) const {

@@ -95,6 +95,8 @@ class Session {
   /// The rounds of all tests so far, and the place in the plan of the test that has the next.
   unsigned rounds_ = 0;
   int round_test_ = 0;
+  /// The round in which the nodes are inspected again has been planned.
+  bool has_inspected_ = false;
   bool rounds_over_ = false;
   bool closed_ = false;
 };

@@ -12,7 +12,7 @@ namespace fleetpeak::coordinator {
 namespace {
 
 constexpr const char* check_links =
-    "Look for Xid 74 in dmesg and at nvidia-smi nvlink --status, then reset the card and test it again. "
+    "Look at nvidia-smi nvlink --status, then reset the card and test it again. "
     "If that does not help, reseat the card or its bridge, or return it.";
 
 // Fewer, and the odd one could be the norm.

@@ -178,12 +178,11 @@ void check_process(const Card& card, const Peers& peers) {
     if (skip.unproven() && !peers.any_finished(card, skip.test())) return;
     const bool hung = skip.cause() == pb::Skip::HUNG;
     if (find_finding(card.gpu, hung ? pb::GPU_HANG : pb::GPU_LOST) != nullptr) return;
-    *card.gpu.add_findings() = make_finding(
-        hung ? pb::GPU_HANG : pb::GPU_LOST, pb::FAIL,
-        fmt::format("The card {}: {}.", hung ? "hung" : "was lost", skip.reason()),
-        "Drain the node and look for Xid errors in dmesg. Reset the card or reboot, and test it again; "
-        "return it if this recurs.",
-        skip.test().empty() ? std::vector<std::string>() : std::vector{skip.test()});
+    *card.gpu.add_findings() =
+        make_finding(hung ? pb::GPU_HANG : pb::GPU_LOST, pb::FAIL,
+                     fmt::format("The card {}: {}.", hung ? "hung" : "was lost", skip.reason()),
+                     "Drain the node, reset the card or reboot, and test it again. Return it if this recurs.",
+                     skip.test().empty() ? std::vector<std::string>() : std::vector{skip.test()});
   };
   check(card.gpu.obstacle());
   std::ranges::for_each(card.gpu.skipped(), check);

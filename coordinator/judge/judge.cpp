@@ -21,6 +21,9 @@ constexpr std::array card_rules{
     check_coverage,  check_sms,         check_sm_count,  check_speed,   check_soak,     check_cooling,
     check_soak_load, check_power_limit, check_host_link, check_flags,   check_settings, check_rating};
 
+// Those of them that need no result.
+constexpr std::array inventory_rules{check_memory, check_process, check_access, check_settings};
+
 pb::Verdict worst_of(google::protobuf::RepeatedPtrField<pb::Finding>& findings) {
   std::stable_sort(findings.pointer_begin(), findings.pointer_end(),
                    [](const pb::Finding* a, const pb::Finding* b) { return a->severity() > b->severity(); });
@@ -97,9 +100,11 @@ pb::Report judge(pb::Report measured, const Standards& standards, pb::Report oth
   report.mutable_run()->set_peers_from_fleet(static_cast<unsigned>(cards.size() - own));
   for (const Card& card : cards) settle_readings(card);
   const Peers peers(cards);
+  using Rules = std::span<const decltype(card_rules)::value_type>;
+  const Rules rules = only_inspects_cards(report.run().tests()) ? Rules(inventory_rules) : Rules(card_rules);
   for (const Card& card : std::span(cards).first(own)) {
     add_references(card, peers);
-    for (const auto rule : card_rules) rule(card, peers);
+    for (const auto rule : rules) rule(card, peers);
   }
   for (const std::span<const Card> node : by_node(std::span(cards).first(own))) {
     check_hot_cards(node);
@@ -112,6 +117,8 @@ pb::Report judge(pb::Report measured, const Standards& standards, pb::Report oth
   check_nodes(report);
   check_network(report, standards);
   check_node_results(report, standards);
+  check_inspections(report, standards);
+  for (pb::Node& node : *report.mutable_nodes()) check_shared_faults(node);
   settle_verdicts(report);
   return report;
 }
@@ -144,7 +151,9 @@ void add_graver_findings(const pb::Report& other, const std::string& remark, pb:
   const auto add = [&](const auto& from, auto& to) {
     for (const pb::Finding& finding : from.findings()) {
       const auto same = [&](const pb::Finding& own) {
-        return own.code() == finding.code() && own.group() == finding.group();
+        return own.code() == finding.code() && own.group() == finding.group() &&
+               own.check() == finding.check() &&
+               (own.port() == finding.port() || std::ranges::none_of(finding.tests(), is_inspection));
       };
       const auto says_as_much = [&](const pb::Finding& own) {
         return same(own) && own.severity() >= finding.severity();

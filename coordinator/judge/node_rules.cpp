@@ -34,11 +34,12 @@ void check_reporting(const pb::Run& run, pb::Node& node) {
   }
   if (!node.driver_error().empty() ||
       (node.gpus().empty() && node.own_failure().empty() && tests_cards(run.tests()))) {
-    *node.add_findings() =
-        make_finding(pb::DRIVER_ERROR, pb::UNTESTED,
-                     fmt::format("CUDA would not start: {}.",
-                                 node.driver_error().empty() ? "it lists no card" : node.driver_error()),
-                     "Mend that and test the node again. Its cards are untested, not bad.");
+    *node.add_findings() = make_finding(
+        pb::DRIVER_ERROR, pb::UNTESTED,
+        fmt::format("{}: {}.",
+                    tests_cards(run.tests()) ? "CUDA would not start" : "The driver cannot be asked",
+                    node.driver_error().empty() ? "it lists no card" : node.driver_error()),
+        "Mend that and test the node again. Its cards are untested, not bad.");
   }
 }
 
@@ -62,9 +63,11 @@ const std::map<pb::Code, const char*> shared_causes{
      "settings."},
     {pb::SLOW, "Check the node's cooling, power and other load before any card."},
     {pb::REGRESSION, "Undo what changed on the node, if anything did, and test it again."},
-    {pb::GPU_HANG, "Look for driver errors in dmesg, and reboot the node."},
-    {pb::GPU_LOST,
-     "Look for Xid errors and the out-of-memory killer in dmesg, and check the node's GPU board."}};
+    {pb::GPU_HANG, "Reboot the node, and check its GPU board if this recurs."},
+    {pb::GPU_LOST, "Power-cycle the node, and check its GPU board if this recurs."},
+    {pb::FABRIC_ERROR, "Check the fabric manager's log and the NVSwitches, then reset all cards or reboot."},
+    {pb::CARD_ERROR,
+     "Check that all of the driver's modules are loaded and of one version, then reboot the node."}};
 
 }  // namespace
 
@@ -116,14 +119,11 @@ bool repeats_its_cards(const pb::Node& node, const pb::Finding& finding) {
 
 bool has_reported(const pb::Node& node) {
   return node.ranks_reported() > 0 || !node.gpus().empty() || !node.results().empty() ||
-         !node.driver_error().empty();
+         !node.driver_error().empty() || !node.inspections().empty();
 }
 
 void check_nodes(pb::Report& report) {
-  for (pb::Node& node : *report.mutable_nodes()) {
-    check_reporting(report.run(), node);
-    check_shared_faults(node);
-  }
+  for (pb::Node& node : *report.mutable_nodes()) check_reporting(report.run(), node);
 }
 
 }  // namespace fleetpeak::coordinator

@@ -20,7 +20,7 @@ struct Setting {
   double least, most;
 };
 
-constexpr std::array<Setting, 44> all_settings{{
+constexpr std::array<Setting, 53> all_settings{{
     {"warn", &Limits::warn, 0.001, 1},
     {"fail", &Limits::fail, 0.001, 1},
     {"rate_warn", &Limits::rate_warn, 0.001, 1},
@@ -66,6 +66,15 @@ constexpr std::array<Setting, 44> all_settings{{
     {"least_margin_c", &Limits::least_margin_c, 0, 100},
     {"least_steady_margin_c", &Limits::least_steady_margin_c, -100, 100},
     {"hotter_than_neighbours_c", &Limits::hotter_than_neighbours_c, 1, 200},
+    {"nvlink_errors_per_second", &Limits::nvlink_errors_per_second, 0.001, 1e12},
+    {"nvlink_bit_error_rate", &Limits::nvlink_bit_error_rate, 0, 1},
+    {"pcie_replays_per_minute", &Limits::pcie_replays_per_minute, 0, 1e12},
+    {"pcie_corrected_errors", &Limits::pcie_corrected_errors, 1, 1e12},
+    {"retired_pages", &Limits::retired_pages, 1, 1e12},
+    {"uncorrectable_rows", &Limits::uncorrectable_rows, 1, 1e12},
+    {"thermal_time_share", &Limits::thermal_time_share, 0.0001, 1},
+    {"port_flaps", &Limits::port_flaps, 1, 64},
+    {"port_errors_per_hour", &Limits::port_errors_per_hour, 1, 1e12},
 }};
 
 std::vector<std::pair<double Limits::*, double>> read_settings(const TomlSection& section,
@@ -102,7 +111,11 @@ Policy Policy::builtin() {
   constexpr std::string_view text =
 #include "configs/policy.toml.inc"
       ;
+  constexpr std::string_view xids =
+#include "configs/xids.toml.inc"
+      ;
   Policy policy;
+  policy.overlay(xids, "the built-in Xids");
   policy.overlay(text, "the built-in policy");
   for (Override& entry : policy.overrides_) entry.place.clear();
   policy.defaults_.site_sets_capped_clock = policy.defaults_.site_sets_sizes = false;
@@ -112,7 +125,8 @@ Policy Policy::builtin() {
 void Policy::overlay(std::string_view toml, const std::string& source) {
   const TomlSection file = TomlSection::parse(toml, source);
   file.check_version(1);
-  file.allow({"version", "default", "override"});
+  file.allow({"version", "default", "override", "xid", "sxid"});
+  xids_.overlay(file);
   if (const std::optional<TomlSection> section = file.section("default")) {
     for (const auto& [member, value] : read_settings(*section, {})) defaults_.*member = value;
     defaults_.site_sets_capped_clock |= section->has("least_capped_clock");

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "coordinator/judge/xids.h"
+
 namespace fleetpeak::coordinator {
 
 /// The thresholds for one test on one model. configs/policy.toml says what each means.
@@ -22,6 +24,9 @@ struct Limits {
   double module_power_limit_w = 0, pcie_generation = 0, rdma_ports = 0, least_share_of_host_copy = 0;
   double corrected_errors_per_minute = 0, least_margin_c = 0, least_steady_margin_c = 0;
   double hotter_than_neighbours_c = 0;
+  double nvlink_errors_per_second = 0, nvlink_bit_error_rate = 0, pcie_replays_per_minute = 0;
+  double pcie_corrected_errors = 0, retired_pages = 0, uncorrectable_rows = 0, thermal_time_share = 0;
+  double port_flaps = 0, port_errors_per_hour = 0;
   /// The site has chosen `healthy_share`, `settling` or `least_capped_clock`, and the table gives way.
   bool site_sets_share = false, site_sets_settling = false, site_sets_capped_clock = false;
   /// The site has chosen `warn` or `fail`.
@@ -45,6 +50,8 @@ class Policy {
   /// With no test, the limits for what concerns the card as a whole.
   Limits limits(const std::string& model, const std::string& memory_type, const std::string& test = {}) const;
 
+  const XidTable& xids() const { return xids_; }
+
  private:
   struct Override {
     std::vector<std::string> models, memory_types, tests;
@@ -54,6 +61,7 @@ class Policy {
   };
 
   Limits defaults_;
+  XidTable xids_;
   std::vector<Override> overrides_;
 };
 

@@ -121,7 +121,7 @@ void check_card_count(const pb::Run& run, pb::Node& node, const LikeNodes& like_
           "The node has {}{}, and {}.{}", counted(present.size(), "GPU"),
           display != node.gpus().end() ? fmt::format(" beside its display card, {}", display->model()) : "",
           expectation, named ? fmt::format(" Nothing answers at bus id {}.", listed(absent, 8)) : ""),
-      "Drain the node, look for Xid 79 in dmesg, and power-cycle it; if the card stays away, "
+      "Drain the node and power-cycle it; if the card stays away, "
       "reseat or replace it. "
       "If the node is meant to have fewer, say so with 'fleetpeak expect HOST --gpus N'.");
   node.mutable_findings()->rbegin()->set_expected_gpus(
@@ -205,7 +205,7 @@ void check_presence(pb::Report& report, const pb::Report& others, const Standard
   for (const auto& [host, node] : by_host) all.push_back(node);
   const LikeNodes like_nodes(all);
   const pb::Run& run = report.run();
-  if (!tests_cards(run.tests()) && !run.has_expected_gpus()) return;
+  if (!lists_cards(run.tests()) && !run.has_expected_gpus()) return;
   for (pb::Node& node : *report.mutable_nodes()) {
     if (has_reported(node)) check_card_count(run, node, like_nodes, standards.limits(node));
     check_probes(node);

@@ -34,6 +34,11 @@ bool is_of_heat_alone(const pb::Finding& finding) {
          (finding.code() == pb::POOR_COOLING || finding.code() == pb::THERMAL_THROTTLE);
 }
 
+// No second reading could take back what the driver has told.
+bool is_of_inspection_alone(const pb::Finding& finding) {
+  return !finding.has_loss() && std::ranges::any_of(finding.tests(), is_inspection);
+}
+
 const pb::Test* planned_test(const pb::Run& run, const std::string& name) {
   const auto found = std::ranges::find(run.tests(), name, &pb::Test::name);
   return found == run.tests().end() ? nullptr : &*found;
@@ -86,7 +91,7 @@ std::vector<std::string> suspect_tests(const pb::Gpu& gpu) {
   for (const pb::Result& result : gpu.results()) {
     const bool suspect = std::ranges::any_of(gpu.findings(), [&](const pb::Finding& finding) {
       return finding.severity() >= pb::WARN && !is_of_heat_alone(finding) &&
-             std::ranges::count(finding.tests(), result.test()) > 0;
+             !is_of_inspection_alone(finding) && std::ranges::count(finding.tests(), result.test()) > 0;
     });
     // No second reading could clear a wrong answer.
     if (suspect && result.other_readings().empty() && !is_wrong(result) && !is_long_soak(result))

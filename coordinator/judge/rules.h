@@ -51,6 +51,10 @@ void check_rdma(pb::Node& node, const Limits& limits);
 // node_result_rules.cpp: what holds for any test of a node or of a group.
 void check_node_results(pb::Report& report, const Standards& standards);
 
+// inspection/: what each node has told of itself. It adds to the findings of the tests, and so comes after
+// them.
+void check_inspections(pb::Report& report, const Standards& standards);
+
 // presence.cpp: has each node all of its cards?
 void check_presence(pb::Report& report, const pb::Report& others, const Standards& standards);
 

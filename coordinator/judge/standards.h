@@ -78,6 +78,7 @@ class Standards {
   Standards& operator=(const Standards&) = delete;
 
   const peaks::Table& table() const { return table_; }
+  const XidTable& xids() const { return policy_.xids(); }
   const CardStandard& of(const pb::Gpu& gpu) const;
   /// For a node, by the model of its cards.
   Limits limits(const pb::Node& node, const std::string& test = {}) const;

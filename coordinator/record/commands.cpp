@@ -8,6 +8,7 @@
 
 #include "common/input.h"
 #include "coordinator/defects/closing.h"
+#include "coordinator/judge/inspection/needs.h"
 #include "coordinator/judge/presence.h"
 #include "coordinator/record/changes.h"
 #include "coordinator/record/moves.h"
@@ -165,6 +166,16 @@ void add_note(pb::Defect& defect, const std::string& text, const Occasion& occas
   add_event(defect, occasion, "note", text);
 }
 
+/// A port, a check or a part of the set-up that the node is no longer meant to have.
+bool drop_named_needs(pb::Defect& defect) {
+  bool had_any = false;
+  for (pb::Target& target : *defect.mutable_targets()) {
+    had_any |= std::ranges::any_of(target.needs(), need::may_be_dropped);
+    erase_where(*target.mutable_needs(), need::may_be_dropped);
+  }
+  return had_any;
+}
+
 std::string accept_figures(FleetStore& fleet, pb::Defect& defect, const Occasion& occasion) {
   if (is_change(defect)) {
     accept_change(fleet, defect, occasion);
@@ -174,7 +185,9 @@ std::string accept_figures(FleetStore& fleet, pb::Defect& defect, const Occasion
   if (!defect.part_of().empty()) throw InputError(comes_of_change(defect));
   const bool has_figures =
       defect.has_must_reach() || std::ranges::any_of(defect.targets(), &pb::Target::has_figure);
-  if (!has_figures) throw InputError(defect.id() + " has no figure to reach; 'clear' or 'waive' it");
+  const bool had_needs = drop_named_needs(defect);
+  if (!has_figures && !had_needs)
+    throw InputError(defect.id() + " has no figure to reach; 'clear' or 'waive' it");
   defect.clear_must_reach();
   for (pb::Target& target : *defect.mutable_targets()) target.clear_figure();
   add_event(defect, occasion, "accepted", "It no longer has to reach its figures, only to pass its tests.");

@@ -6,6 +6,7 @@
 
 #include "catalog/planned.h"
 #include "coordinator/record/identity.h"
+#include "coordinator/record/inspections.h"
 #include "coordinator/view/entries.h"
 
 namespace fleetpeak::coordinator {
@@ -48,9 +49,13 @@ void choose_peers(FleetStore& fleet, const pb::Run& run, const std::string& mode
   });
 }
 
-void add_expected_cards(FleetStore& fleet, bool simulated, const pb::Node& node, pb::RunContext& context) {
-  const Identity identity = identify(fleet, simulated, node);
+void add_known_node(FleetStore& fleet, bool simulated, const pb::Node& node, const Identity& identity,
+                    pb::RunContext& context) {
   pb::Node known;
+  if (!node.inspections().empty()) {
+    if (auto last = last_inspection_of(fleet, simulated, identity))
+      *known.mutable_last_inspection() = *std::move(last);
+  }
   for (const std::string& host : {identity.host, identity.former}) {
     const std::optional<FleetNode> entry = fleet.node(simulated, host, false);
     if (!entry) continue;
@@ -72,8 +77,11 @@ pb::RunContext context_for(FleetStore& fleet, const pb::Report& measured, double
   const pb::Run& run = measured.run();
   std::map<std::string, OwnCards> by_model;
   std::set<std::string_view> uuids;
+  std::set<std::string> hosts;
   for (const pb::Node& node : measured.nodes()) {
-    add_expected_cards(fleet, run.simulated(), node, context);
+    const Identity identity = identify(fleet, run.simulated(), node);
+    hosts.insert(identity.host);
+    add_known_node(fleet, run.simulated(), node, identity, context);
     for (const pb::Gpu& gpu : node.gpus()) {
       OwnCards& own = by_model[gpu.model()];
       uuids.insert(gpu.uuid());
@@ -82,8 +90,10 @@ pb::RunContext context_for(FleetStore& fleet, const pb::Report& measured, double
     }
   }
   for (const auto& [model, own] : by_model) {
-    if (own.cards < peers_wanted) choose_peers(fleet, run, model, own, uuids, not_before, context);
+    if (own.cards < peers_wanted && !own.tests.empty())
+      choose_peers(fleet, run, model, own, uuids, not_before, context);
   }
+  add_like_nodes(fleet, measured, hosts, not_before, context);
   for (pb::AcceptedChange& accepted : fleet.accepted(run.simulated())) {
     if (by_model.contains(accepted.model())) *context.add_accepted() = std::move(accepted);
   }

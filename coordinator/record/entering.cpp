@@ -9,6 +9,7 @@
 #include "coordinator/judge/rules.h"
 #include "coordinator/record/changes.h"
 #include "coordinator/record/identity.h"
+#include "coordinator/record/inspections.h"
 #include "coordinator/record/moves.h"
 #include "coordinator/words.h"
 
@@ -51,6 +52,8 @@ class RunEntry {
         context_.add_defects(defect.id());
     }
     for (const auto& [host, judged] : troubled_) note_standing(host, *judged);
+    if (!report_.nodes().empty())
+      drop_repeated_inspection(store_, report_, names_.at(report_.nodes(0).host()));
   }
 
  private:
@@ -67,7 +70,8 @@ class RunEntry {
     const bool other_cards = has_other_cards(record.node(), judged);
     if (reported && is_latest) {
       move_cards(record, identity, judged, occasion_);
-      record.entry.moment = arrival_.begun;
+      // A timer inspects the node in the middle of a long run, which must still count as the latest.
+      if (!loads_nothing(run_.tests())) record.entry.moment = arrival_.begun;
     } else if (reported) {
       add_unseen_cards(record, judged, occasion_);
     }
@@ -81,6 +85,7 @@ class RunEntry {
         update_card(*entry, run_, judged, gpu, arrival_, store_.visit_of(run_.id(), gpu.uuid()));
     }
     settle_slots(record, occasion_);
+    keep_inspection(store_.fleet(), run_.simulated(), identity.host, judged, arrival_.time);
 
     sighted_.clear();
     sight_node(record, judged);
@@ -138,7 +143,8 @@ class RunEntry {
       // An operator's word on the node comes before what an old run expected.
       if (defect.has_expected_gpus() && record.node().has_declared_gpus())
         defect.set_expected_gpus(std::min(defect.expected_gpus(), record.node().declared_gpus()));
-      if (judged.has_network()) choose_partners(judged, defect);
+      if (judged.has_network() && !std::ranges::all_of(finding.tests(), is_inspection))
+        choose_partners(judged, defect);
     }
   }
 

@@ -67,9 +67,11 @@ std::vector<pb::Defect> asked_defects(Store& store, const pb::DefectsRequest& re
 
 Freshness freshness_by(const std::string& suite, double stale_hours) {
   Freshness freshness{.stale_hours = stale_hours, .assumed = suite.empty()};
-  for (const pb::Test& test : load_suite(freshness.assumed ? "quick" : suite).tests) {
+  const std::vector<pb::Test> tests = load_suite(freshness.assumed ? "quick" : suite).tests;
+  for (const pb::Test& test : tests) {
     if (is_of_cards(test)) freshness.tests.push_back(test.name());
   }
+  freshness.by_inspection = only_inspects_cards({tests.begin(), tests.end()});
   return freshness;
 }
 

@@ -30,20 +30,24 @@ std::string network_cells(const pb::Run& run, const pb::Network& network) {
                      number_cell(measured, network.latency_us()));
 }
 
-bool has_own_outcomes(const pb::Node& node) { return node.results_size() + node.skipped_size() > 0; }
-
 /// The node's own outcomes, as those of a card with no name.
 pb::Gpu own_rows_of(const pb::Node& node) {
   pb::Gpu own;
   *own.mutable_results() = node.results();
   *own.mutable_skipped() = node.skipped();
+  // It has no figure.
+  erase_where(*own.mutable_results(), [](const pb::Result& result) { return is_inspection(result.test()); });
   return own;
+}
+
+bool has_own_outcomes(const pb::Node& node) {
+  return !node.skipped().empty() || !std::ranges::all_of(node.results(), is_inspection, &pb::Result::test);
 }
 
 void write_card(std::ostream& out, const pb::Run& run, const pb::Node& node, const pb::Gpu& gpu,
                 bool scoped) {
   // MIG slices share their card's index.
-  const bool numbered = gpu.has_index() && run.imported_from().empty() &&
+  const bool numbered = gpu.has_index() && (run.imported_from().empty() || !run.tests().empty()) &&
                         std::ranges::count(node.gpus(), gpu.index(), &pb::Gpu::index) == 1;
   const std::string card =
       fmt::format("{},{},{}", csv_text(node.host()),

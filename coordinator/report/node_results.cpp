@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "catalog/planned.h"
 #include "common/hostlist.h"
 #include "common/statistics.h"
 #include "coordinator/judge/card.h"
@@ -17,7 +18,7 @@ void write_node_results(Page& page, const pb::Report& report) {
   std::map<std::array<std::string, 3>, std::vector<Reading>> by_test;
   for (const pb::Node& node : report.nodes()) {
     for (const pb::Result& result : node.results()) {
-      if (result.excluded().empty())
+      if (result.excluded().empty() && !is_inspection(result.test()))
         by_test[{result.test(), result.group(), result.unit()}].emplace_back(&node, &result);
     }
   }

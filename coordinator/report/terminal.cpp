@@ -51,7 +51,7 @@ std::string counts_line(const pb::Report& report) {
     ++nodes[node.verdict()];
     for (const pb::Gpu& gpu : node.gpus()) ++gpus[gpu.verdict()];
   }
-  return (tests_cards(report.run().tests()) ? counts_text(gpus, "GPU") + ". " : "") +
+  return (tests_cards(report.run().tests()) || !gpus.empty() ? counts_text(gpus, "GPU") + ". " : "") +
          counts_text(nodes, "node") + ".";
 }
 
@@ -65,7 +65,8 @@ std::string origin_line(const pb::Report& report) {
     return fmt::format("The fleet at {}: each card's latest verdict, the oldest from {} ago.", run.started(),
                        time_span(std::ranges::max(ages)));
   }
-  if (!run.imported_from().empty()) return "Figures from " + run.imported_from() + ".";
+  if (!run.imported_from().empty())
+    return (run.tests().empty() ? "Figures from " : "Recordings from ") + run.imported_from() + ".";
   return fmt::format("Run {}, suite {}{}.", run.id(), run.suite(),
                      run.has_seconds() ? fmt::format(", {:.1f} s", run.seconds()) : "");
 }
@@ -77,7 +78,7 @@ std::vector<std::string> not_tested(const pb::Report& report, const std::string&
   std::map<pb::Result::Reference, std::map<std::string, std::size_t>> without_table;
   std::size_t hidden = 0;
   for (const pb::Node& node : report.nodes()) {
-    if (node.driver_error().empty() && tests_cards(report.run().tests()))
+    if (node.driver_error().empty() && lists_cards(report.run().tests()))
       hidden += std::max(0, node.pci_bus_ids_size() - node.gpus_size());
     for (const pb::Gpu& gpu : node.gpus()) {
       for (const pb::Skip& skip : gpu.skipped()) {
@@ -105,9 +106,12 @@ std::vector<std::string> not_tested(const pb::Report& report, const std::string&
     add_lines(without_table[reference], reason, lines);
   std::ranges::move(node_result_limits(report, see_findings), std::back_inserter(lines));
   std::ranges::move(network_limits(report), std::back_inserter(lines));
+  std::ranges::move(unread_lines(report), std::back_inserter(lines));
   if (!blind_spots.empty()) {
     lines.push_back(fmt::format("{} cannot see {}.",
-                                report.run().imported_from().empty() ? "This suite" : "These figures",
+                                report.run().imported_from().empty() ? "This suite"
+                                : report.run().tests().empty()       ? "These figures"
+                                                                     : "Recordings",
                                 fmt::join(blind_spots, "; ")));
   }
   for (const auto& [model, tests] : unproven_by_model) {
@@ -126,6 +130,7 @@ void write_terminal_report(Page& page, const pb::Report& report, bool all) {
   write_attention(page, report, all);
   write_figures(page, report);
   write_node_results(page, report);
+  write_inspections(page, report);
   write_network(page, report);
   const std::vector<std::string> limits = not_tested(report, "see above");
   if (!limits.empty()) page.heading("Not tested");

@@ -14,6 +14,10 @@ void write_figures(Page& page, const pb::Report& report);
 void write_node_results(Page& page, const pb::Report& report);
 /// What the tests of nodes and of groups left out, a sentence each.
 std::vector<std::string> node_result_limits(const pb::Report& report, const std::string& see_findings);
+/// The readings of one or two nodes, in a run that only inspects.
+void write_inspections(Page& page, const pb::Report& report);
+/// What could not be read, and why.
+std::vector<std::string> unread_lines(const pb::Report& report);
 void write_network(Page& page, const pb::Report& report);
 /// What `network` did not test, a sentence or two each.
 std::vector<std::string> network_limits(const pb::Report& report);

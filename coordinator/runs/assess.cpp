@@ -70,6 +70,7 @@ void apply_card_past(const CardPast& past, pb::Gpu& gpu) {
 
 // The view remembers a node's cards when retention has taken its runs, and under any name.
 void apply_record(const pb::Node& known, const Standards& standards, pb::Node& node) {
+  if (known.has_last_inspection()) *node.mutable_last_inspection() = known.last_inspection();
   if (known.has_declared_gpus()) node.set_declared_gpus(known.declared_gpus());
   if (known.past_pci_bus_ids_size() > node.past_pci_bus_ids_size() && standards.limits(node).history_days > 0)
     *node.mutable_past_pci_bus_ids() = known.past_pci_bus_ids();
@@ -99,6 +100,8 @@ void read_past(Store& store, const pb::Report& measured, const Standards& standa
 
 pb::Report assess(pb::Report measured, const Standards& standards, const Past& past) {
   if (!past.context.accepted().empty()) *measured.mutable_run()->mutable_accepted() = past.context.accepted();
+  if (!past.context.like_nodes().empty())
+    *measured.mutable_run()->mutable_like_nodes() = past.context.like_nodes();
   std::unordered_map<std::string_view, const pb::Node*> on_record;
   for (const pb::Node& known : past.context.nodes()) on_record[known.host()] = &known;
   for (pb::Node& node : *measured.mutable_nodes()) {

@@ -53,7 +53,7 @@ pb::History history_of(Store& store, const pb::HistoryRequest& request, const St
   pb::History history;
   history.set_schema(report_schema);
   const int last = static_cast<int>(std::clamp(request.last(), 1U, most_runs_listed));
-  RunFilter filter{.most = last, .until = request.until_run()};
+  RunFilter filter{.most = last, .until = request.until_run(), .only_loading = request.only_loading()};
   if (!trimmed(request.hosts()).empty()) filter.hosts = expand_hostlist(request.hosts());
   if (request.subject().empty()) {
     for (const pb::RunSummary& run : store.runs(filter)) *history.add_runs() = run;

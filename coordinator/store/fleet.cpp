@@ -136,6 +136,7 @@ void FleetStore::delete_node(bool simulated, const std::string& host) {
       simulated, host);
   database_.run("DELETE FROM fleet_nodes WHERE simulated = ? AND host = ?", simulated, host);
   database_.run("DELETE FROM actions WHERE simulated = ? AND host = ?", simulated, host);
+  inspections_.forget(simulated, host);
   note_change();
 }
 

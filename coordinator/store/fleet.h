@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/store/inspections.h"
 #include "coordinator/store/sqlite.h"
 #include "coordinator/visit.h"
 #include "proto/defects.pb.h"
@@ -59,6 +60,8 @@ class FleetStore {
   /// `body` sees it as it is at one moment.
   void consistently(const std::function<void()>& body) { database_.transaction("BEGIN", body); }
 
+  InspectionStore& inspections() { return inspections_; }
+
   /// Rises with each change of a node or a defect.
   std::int64_t revision();
   /// The view is still as version 1 of the database left it.
@@ -108,6 +111,7 @@ class FleetStore {
   void note_change();
 
   Database& database_;
+  InspectionStore inspections_{database_};
 };
 
 }  // namespace fleetpeak::coordinator

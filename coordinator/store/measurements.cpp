@@ -52,6 +52,7 @@ void renew_inventory(pb::Node& node, pb::Node inventory) {
   inventory.mutable_gpus()->Swap(node.mutable_gpus());
   inventory.mutable_results()->Swap(node.mutable_results());
   inventory.mutable_skipped()->Swap(node.mutable_skipped());
+  inventory.mutable_inspections()->Swap(node.mutable_inspections());
   inventory.set_allocated_network(node.release_network());
   node = std::move(inventory);
 }
@@ -79,6 +80,13 @@ void Measurements::add(pb::Update update) {
   }
   for (const pb::NetworkPart& part : update.networks())
     merge_network(part.network(), *nodes_.at(part.host())->mutable_network());
+  for (pb::InspectionPart& part : *update.mutable_inspections()) {
+    auto& known = *nodes_.at(part.host())->mutable_inspections();
+    const auto is_same = [&](const pb::Inspection& other) {
+      return other.stage() == part.inspection().stage() && other.rank() == part.inspection().rank();
+    };
+    if (std::ranges::none_of(known, is_same)) known.AddAllocated(part.release_inspection());
+  }
 }
 
 }  // namespace fleetpeak::coordinator

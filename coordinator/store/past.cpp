@@ -172,9 +172,11 @@ std::vector<std::vector<Visit>> Store::visits(const std::string& host_or_uuid, c
   for (const std::string& uuid : uuids) {
     const std::vector<std::int64_t> latest = first_column(
         database_
-            .query("SELECT c.number FROM cards c JOIN runs r ON r.number = c.run WHERE c.uuid = ? "
-                   "AND (r.started, r.number) <= (?, ?) ORDER BY r.started DESC, r.number DESC LIMIT ?")
-            .with(uuid, last_start, last_number, filter.most));
+            .query("SELECT c.number FROM cards c JOIN runs r ON r.number = c.run WHERE c.uuid = ?1 "
+                   "AND (r.started, r.number) <= (?2, ?3) "
+                   "AND (r.loads OR c.verdict != ?5 OR c.run = (SELECT max(run) FROM cards WHERE uuid = ?1)) "
+                   "ORDER BY r.started DESC, r.number DESC LIMIT ?4")
+            .with(uuid, last_start, last_number, filter.most, pb::PASS));
     std::vector<Visit>& card = cards.emplace_back();
     for (auto number = latest.rbegin(); number != latest.rend(); ++number) {
       if (std::optional<Visit> visit = load_visit(*number)) card.push_back(*std::move(visit));

@@ -120,6 +120,18 @@ constexpr std::array steps{R"sql(
   CREATE INDEX defects_by_change ON defects (change, part_of, closed, host);
   CREATE INDEX defects_by_waiver ON defects (waiver_end) WHERE waiver_end > 0;
   CREATE TABLE accepted (number INTEGER PRIMARY KEY, simulated INTEGER NOT NULL, record BLOB NOT NULL);
+)sql",
+                           R"sql(
+  -- `loads`: it has some test besides `inspect`.
+  ALTER TABLE runs ADD loads INTEGER NOT NULL DEFAULT 1;
+  CREATE TABLE inspections (
+    run INTEGER NOT NULL REFERENCES runs, host TEXT NOT NULL, stage INTEGER NOT NULL, rank INTEGER NOT NULL,
+    record BLOB NOT NULL, UNIQUE (run, host, stage, rank));
+  -- Each node's latest, which outlasts the runs. `digest` and `spare_run` are those of a Streak.
+  CREATE TABLE inspected (
+    simulated INTEGER NOT NULL, host TEXT NOT NULL, kind TEXT NOT NULL, time INTEGER NOT NULL, setup BLOB NOT NULL,
+    digest INTEGER NOT NULL, spare_run TEXT NOT NULL, record BLOB NOT NULL, UNIQUE (simulated, host));
+  CREATE INDEX inspected_by_kind ON inspected (simulated, kind);
 )sql"};
 
 std::int64_t single_value(Database& database, const char* sql) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "catalog/planned.h"
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "coordinator/store/measurements.h"
@@ -95,12 +96,12 @@ void Store::begin_run(const pb::Run& run, const SiteFiles& files, double now, bo
         "(SELECT 1 FROM site_files WHERE builtin_table = ?1 AND table_toml = ?2 AND policy_toml = ?3)",
         files.builtin_table, files.table_toml, files.policy_toml);
     database_.run(
-        "INSERT INTO runs (id, started, suite, simulated, due, begun, in_time, record, files) "
-        "SELECT ?, ?, ?, ?, ?, ?, ?, ?, number "
+        "INSERT INTO runs (id, started, suite, simulated, due, begun, in_time, loads, record, files) "
+        "SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, number "
         "FROM site_files WHERE builtin_table = ? AND table_toml = ? AND policy_toml = ?",
         run.id(), run.started(), run.suite(), run.simulated(),
-        static_cast<std::int64_t>(now + run.time_limit_seconds() + overdue_seconds), tick(now), in_time, run,
-        files.builtin_table, files.table_toml, files.policy_toml);
+        static_cast<std::int64_t>(now + run.time_limit_seconds() + overdue_seconds), tick(now), in_time,
+        !loads_nothing(run.tests()), run, files.builtin_table, files.table_toml, files.policy_toml);
   });
 }
 
@@ -179,6 +180,11 @@ void Store::append(const std::string& run_id, const std::vector<pb::Update>& upd
                       part.network().exchanges(0).round(), part.network());
         added |= database_.changes() > 0;
       }
+      for (const pb::InspectionPart& part : update.inspections()) {
+        database_.run("INSERT OR IGNORE INTO inspections VALUES (?, ?, ?, ?, ?)", run, part.host(),
+                      part.inspection().stage(), part.inspection().rank(), part.inspection());
+        added |= database_.changes() > 0;
+      }
     }
     if (added) database_.run("UPDATE runs SET concluded = 0 WHERE number = ? AND concluded", run);
   });
@@ -211,19 +217,23 @@ std::optional<std::string> Store::run_to_enter(double now) {
 }
 
 bool Store::delete_run_before(const std::string& started) {
-  std::int64_t run = 0;
-  if (Query oldest = database_.query("SELECT number FROM runs WHERE started < ? AND entered LIMIT 1");
-      oldest.with(started).next()) {
-    run = oldest.integer(0);
-  } else {
-    return false;
-  }
+  std::string id;
+  if (Query oldest = database_.query("SELECT id FROM runs WHERE started < ? AND entered LIMIT 1");
+      oldest.with(started).next())
+    id = oldest.text(0);
+  delete_run(id);
+  return !id.empty();
+}
+
+void Store::delete_run(const std::string& run_id) {
+  if (!has_run(run_id)) return;
+  const std::int64_t run = run_number(run_id);
+  database_.run("DELETE FROM inspections WHERE run = ?", run);
   database_.run("DELETE FROM outcomes WHERE card IN (SELECT number FROM cards WHERE run = ?)", run);
   database_.run("DELETE FROM cards WHERE run = ?", run);
   database_.run("DELETE FROM exchanges WHERE run = ?", run);
   database_.run("DELETE FROM nodes WHERE run = ?", run);
   database_.run("DELETE FROM runs WHERE number = ?", run);
-  return true;
 }
 
 std::int64_t Store::run_number(const std::string& run_id) {
@@ -314,6 +324,12 @@ void Store::read_updates(const std::string& run_id, const std::function<void(pb:
         part.set_host(host);
         exchanges.read(0, *part.mutable_network());
       }
+      Query inspections = database_.query("SELECT record FROM inspections WHERE run = ? AND host = ?");
+      for (inspections.with(run, host); inspections.next();) {
+        pb::InspectionPart& part = *update.add_inspections();
+        part.set_host(host);
+        inspections.read(0, *part.mutable_inspection());
+      }
     });
     visit(std::move(update));
   }
@@ -340,15 +356,16 @@ std::vector<pb::RunSummary> Store::runs(const RunFilter& filter) {
   };
   if (filter.hosts.empty()) {
     take(database_
-             .query("SELECT started, number FROM runs WHERE (started, number) <= (?, ?) "
+             .query("SELECT started, number FROM runs WHERE (started, number) <= (?, ?) AND loads >= ? "
                     "ORDER BY started DESC, number DESC LIMIT ?")
-             .with(last_start, last_number, filter.most));
+             .with(last_start, last_number, filter.only_loading, filter.most));
   }
   for (const std::string& host : filter.hosts) {
     take(database_
-             .query("SELECT started, number FROM nodes JOIN runs ON number = run WHERE host = ? "
-                    "AND (started, number) <= (?, ?) ORDER BY started DESC, number DESC LIMIT ?")
-             .with(host, last_start, last_number, filter.most));
+             .query(
+                 "SELECT started, number FROM nodes JOIN runs ON number = run WHERE host = ? "
+                 "AND (started, number) <= (?, ?) AND loads >= ? ORDER BY started DESC, number DESC LIMIT ?")
+             .with(host, last_start, last_number, filter.only_loading, filter.most));
   }
   std::vector<pb::RunSummary> summaries;
   for (const auto& [started, number] : latest) {

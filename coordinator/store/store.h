@@ -60,6 +60,8 @@ struct RunFilter {
   std::vector<std::string> hosts;
   /// A run's id: it, and those that started before it.
   std::string until;
+  /// For a list of runs: without those that only inspected.
+  bool only_loading = false;
 };
 
 /// For any number of threads, which take turns. Any call may throw StoreError.
@@ -100,6 +102,8 @@ class Store {
   std::optional<std::string> run_to_enter(double now);
   /// Deletes one run that started before then. False if there is none.
   bool delete_run_before(const std::string& started);
+  /// Does nothing if it is not there.
+  void delete_run(const std::string& run_id);
 
   /// The full id for an id or a unique start of one; for "", the latest run. Throws InputError.
   std::string find_run(const std::string& typed);
@@ -130,6 +134,7 @@ class Store {
   void add_proof(const pb::Run& run, const Proof& proof);
 
   /// For a UUID, a unique start of one, or a host: the cards, with their latest visits, the oldest first.
+  /// An inspection that a card passed is among them only while it is the last.
   std::vector<std::vector<Visit>> visits(const std::string& host_or_uuid, const RunFilter& filter);
   /// The latest runs in which the host took part in `network`, the oldest first, each with all of its
   /// exchanges.

@@ -55,8 +55,11 @@ void add_doubts(const auto& judged, const Source& source, bool only_lasting, Fin
     pb::Finding doubt = finding;
     doubt.set_run(source.run.id());
     doubt.clear_targets();
+    // So that the next inspection answers it.
+    if (loads_nothing(source.run.tests()) && doubt.tests().empty()) doubt.add_tests(inspection_test());
     for (const std::string& test : finding.tests()) {
-      if (has_run(judged, test) && std::ranges::count(source.run.tests(), test, &pb::Test::name) > 0)
+      if (!is_inspection(test) && has_run(judged, test) &&
+          std::ranges::count(source.run.tests(), test, &pb::Test::name) > 0)
         doubt.add_must_pass()->set_name(test);
     }
     const auto says_it = [&](const pb::Finding& other) { return other.message() == doubt.message(); };
@@ -78,6 +81,8 @@ void answer_doubts(const auto& judged, Findings& findings, const auto& is_outdat
   }
   erase_where(findings, [](const pb::Finding& doubt) { return doubt.code() == pb::CODE_UNSPECIFIED; });
 }
+
+bool is_of_inspection(const pb::Finding& doubt) { return std::ranges::any_of(doubt.tests(), is_inspection); }
 
 bool lists(const pb::Coverage& coverage, const std::string& test) {
   return std::ranges::count(coverage.tests(), test) > 0;
@@ -162,6 +167,11 @@ void take_card_inventory(pb::Gpu inventory, pb::Gpu& entry) {
   entry = std::move(inventory);
 }
 
+void take_bus(const pb::Node& judged, pb::Node& entry) {
+  if (judged.own_failure().empty() || !judged.pci_bus_ids().empty())
+    *entry.mutable_pci_bus_ids() = judged.pci_bus_ids();
+}
+
 void take_node_inventory(const pb::Node& judged, bool of_cards, pb::Node& entry) {
   if (!judged.product().empty() && judged.product() != entry.product()) entry.clear_past_pci_bus_ids();
   if (!judged.product().empty()) entry.set_product(judged.product());
@@ -176,15 +186,40 @@ void take_node_inventory(const pb::Node& judged, bool of_cards, pb::Node& entry)
   entry.set_driver_error(judged.driver_error());
   entry.set_own_failure(judged.own_failure());
   entry.set_gpu_model(judged.gpu_model());
-  if (judged.own_failure().empty() || !judged.pci_bus_ids().empty())
-    *entry.mutable_pci_bus_ids() = judged.pci_bus_ids();
+  take_bus(judged, entry);
   if (entry.has_declared_gpus() && listed_cards(entry) > entry.declared_gpus()) entry.clear_declared_gpus();
+}
+
+/// An inspection is no news of what the card's tests have shown, or of when they ran.
+void take_inspected_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& node, const pb::Gpu& judged,
+                         const Arrival& arrival) {
+  if (entry.run().empty()) {
+    take_card_inventory(judged, entry);
+  }
+  if (!arrival.in_time) return;
+  if (judged.has_nvlinks_up()) entry.set_nvlinks_up(judged.nvlinks_up());
+  erase_where(*entry.mutable_findings(), is_of_inspection);
+  add_doubts(judged, {run, &node, &judged}, false, *entry.mutable_findings());
+}
+
+// The rest is in the stored run.
+void take_inspection_summary(const pb::Node& judged, pb::Node& entry) {
+  if (judged.inspections().empty()) return;
+  entry.clear_inspections();
+  pb::Inspection& summary = *entry.add_inspections();
+  summary.set_time(judged.inspections(0).time());
+  summary.set_has_log(judged.inspections(0).has_log());
+  for (const pb::Inspection& inspection : judged.inspections()) {
+    summary.mutable_checks()->MergeFrom(inspection.checks());
+    for (const pb::Unread& unread : inspection.unread()) add_unread(summary, unread.what(), unread.reason());
+  }
 }
 
 }  // namespace
 
 void update_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& node, pb::Gpu& judged,
                  const Arrival& arrival, std::int64_t visit) {
+  if (only_inspects_cards(run.tests())) return take_inspected_card(entry, run, node, judged, arrival);
   const bool is_new = entry.run().empty();
   const bool is_latest = is_new || entry.coverage().empty() || entry.coverage(0).moment() <= arrival.begun;
   const bool answers = is_new || (is_latest && arrival.in_time);
@@ -218,13 +253,16 @@ void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, co
   const bool answers = entry.run().empty() || is_latest;
   if (answers) {
     entry.set_run(run.id());
-    if (reported) take_node_inventory(judged, of_cards, entry);
+    if (reported)
+      take_node_inventory(judged, of_cards || (lists_cards(run.tests()) && entry.tests_had().empty()), entry);
+    if (reported && only_inspects_cards(run.tests())) take_bus(judged, entry);
+    take_inspection_summary(judged, entry);
     if (!reported && !entry.has_reported_at()) entry.set_ranks_expected(judged.ranks_expected());
     answer_doubts(judged, *entry.mutable_findings(), [&](const pb::Finding& doubt) {
       const auto was_planned = [&](const std::string& test) {
         return planned_seconds(run.tests(), test) > 0;
       };
-      return doubt.code() == pb::NODE_MISSING ||
+      return doubt.code() == pb::NODE_MISSING || (reported && is_of_inspection(doubt)) ||
              (reported &&
               (of_cards || (!doubt.tests().empty() && std::ranges::all_of(doubt.tests(), was_planned))));
     });

@@ -78,6 +78,11 @@ std::vector<std::string> stale_tests(const pb::Gpu& gpu, double now, const Fresh
 void check_cards_had_all(pb::Node& entry, const Freshness& freshness) {
   std::vector<std::string> never_there;
   for (pb::Gpu& gpu : *entry.mutable_gpus()) {
+    if (gpu.run().empty() && !freshness.by_inspection) {
+      *gpu.add_findings() =
+          make_finding(pb::INCOMPLETE, pb::UNTESTED, "It has been inspected, and never tested under load.",
+                       "Test it. If inspections are all that you run, give --fresh-suite inspect.");
+    }
     // It then has a finding that says why.
     if (gpu.results().empty()) continue;
     std::vector<std::string> owed;
@@ -107,11 +112,15 @@ void age_owner(Owner& owner, double now, const Freshness& freshness) {
   }
   if (!owner.has_reported_at()) return;
   owner.set_age_seconds(std::max(0.0, now - owner.reported_at()));
+  // Where inspections are all that counts, the node's age says it.
+  if (std::is_same_v<Owner, pb::Gpu> && freshness.by_inspection) return;
   const std::string limit = time_span(freshness.stale_hours * 3600);
   if (is_stale(owner.reported_at(), now, freshness)) {
-    *owner.add_findings() = make_finding(
-        pb::STALE, pb::UNTESTED, fmt::format("It has not been heard from for more than {}.", limit),
-        "Test it. If it is gone for good, take it out with 'fleetpeak clear --forget'.");
+    *owner.add_findings() =
+        make_finding(pb::STALE, pb::UNTESTED,
+                     fmt::format("It has not been {} for more than {}.",
+                                 std::is_same_v<Owner, pb::Gpu> ? "tested" : "heard from", limit),
+                     "Test it. If it is gone for good, take it out with 'fleetpeak clear --forget'.");
   } else if constexpr (std::is_same_v<Owner, pb::Gpu>) {
     const auto stale = some_are_stale ? stale_tests(owner, now, freshness) : std::vector<std::string>();
     if (stale.empty()) return;
@@ -134,6 +143,7 @@ pb::Finding finding_of(const pb::Defect& defect) {
   finding.set_run(defect.run());
   finding.set_since(defect.opened());
   finding.set_port(defect.port());
+  finding.set_check(defect.check());
   finding.set_group(defect.group());
   *finding.mutable_hosts() = defect.hosts();
   for (const pb::Target& target : defect.targets()) {

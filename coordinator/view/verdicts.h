@@ -15,6 +15,8 @@ struct Freshness {
   std::vector<std::string> tests;
   /// No operator has named them, so a node's sweeps may well have only some. Those that it has had count.
   bool assumed = false;
+  /// The sweeps are inspections alone.
+  bool by_inspection = false;
 };
 
 /// Of one that is not closed.

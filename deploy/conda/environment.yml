@@ -23,6 +23,8 @@ dependencies:
   - libsqlite
   - nlohmann_json
   - openssl
+  - pugixml
+  - re2
   - spdlog>=1.12
   - tomlplusplus
   - zlib

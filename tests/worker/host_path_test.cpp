@@ -5,7 +5,7 @@
 #include <regex>
 
 #include "tests/support/sandbox.h"
-#include "worker/node/sysfs.h"
+#include "worker/node/pci_path.h"
 
 namespace fleetpeak::worker {
 namespace {

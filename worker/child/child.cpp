@@ -6,14 +6,21 @@
 
 #include <algorithm>
 #include <functional>
+#include <mutex>
+#include <thread>
 
 #include "catalog/planned.h"
 #include "common/clock.h"
 #include "worker/child/process.h"
+#include "worker/gpu/card_state.h"
 #include "worker/gpu/linked_card.h"
 #include "worker/gpu/probe.h"
 #include "worker/gpu/real_card.h"
+#include "worker/gpu/xid_events.h"
 #include "worker/measure/card.h"
+#include "worker/node/files.h"
+#include "worker/node/host_state.h"
+#include "worker/node/rdma_ports.h"
 #include "worker/simulator/simulated_card.h"
 
 namespace fleetpeak::worker {
@@ -43,6 +50,31 @@ void send_sign_of_life() {
   pb::Event opened;
   opened.set_opened(true);
   send_event(opened);
+}
+
+void send_finished() {
+  pb::Event last;
+  last.set_finished(true);
+  send_event(last);
+}
+
+void send_inspected(const pb::Inspection& part) {
+  static std::mutex sending;
+  pb::Event event;
+  *event.mutable_inspected() = part;
+  const std::lock_guard lock(sending);
+  send_event(event);
+}
+
+// Side by side, so that a driver that hangs costs only its own readings.
+void inspect_node(bool with_host) {
+  const std::jthread sysfs([with_host] {
+    pb::Inspection part;
+    const bool has_switch_ports = add_rdma_ports(system_root(), part);
+    if (with_host) add_host_state(system_root(), has_switch_ports, part);
+    send_inspected(part);
+  });
+  inspect_cards(send_inspected, with_host);
 }
 
 std::function<void()> make_pulse() {
@@ -162,12 +194,15 @@ void child_main(const std::vector<NodeTest>& tests_of_nodes) {
     *event.mutable_found() = ask_cuda();
     send_event(event);
   }
-  if (job.kind() == pb::Job::ASK_NVML) {
-    ask_nvml(send_event);
-    pb::Event last;
-    last.set_finished(true);
-    send_event(last);
+  if (job.kind() == pb::Job::ASK_NVML || job.kind() == pb::Job::LIST_CARDS) {
+    ask_nvml(send_event, job.kind() == pb::Job::ASK_NVML);
+    send_finished();
   }
+  if (job.kind() == pb::Job::INSPECT || job.kind() == pb::Job::INSPECT_AGAIN) {
+    inspect_node(job.kind() == pb::Job::INSPECT);
+    send_finished();
+  }
+  if (job.kind() == pb::Job::LISTEN) listen_for_xids(send_inspected);
   if (job.kind() == pb::Job::MEASURE) measure(job, tests_of_nodes);
   // The driver's exit handlers only cost time.
   _exit(0);

@@ -154,6 +154,32 @@ bool has_bus_id(const pb::Node& node, const std::string& id) {
   return std::ranges::count(node.gpus(), id, &pb::Gpu::pci_bus_id) > 0;
 }
 
+pb::Node ask_both(double patience_seconds) {
+  const std::vector<pb::Node> answers =
+      ask_at_once({{pb::Job::ASK_CUDA}, {pb::Job::ASK_NVML}}, patience_seconds);
+  return join_inventory(answers[0], answers[1], variable("CUDA_VISIBLE_DEVICES"),
+                        [&](const std::vector<std::string>& uuids) {
+                          std::vector<Question> questions;
+                          questions.reserve(uuids.size());
+                          for (const std::string& uuid : uuids)
+                            questions.push_back({pb::Job::ASK_CUDA, uuid});
+                          return ask_at_once(questions, patience_seconds / 2);
+                        });
+}
+
+pb::Node ask_nvml_alone(double patience_seconds) {
+  pb::Node node = ask_at_once({{pb::Job::LIST_CARDS}}, patience_seconds).front();
+  std::set<std::string> listed;
+  for (const pb::Gpu& gpu : node.gpus()) {
+    if (!is_stranded(gpu)) listed.insert(gpu.pci_bus_id());
+  }
+  erase_where(*node.mutable_gpus(),
+              [&](const pb::Gpu& gpu) { return is_stranded(gpu) && listed.contains(gpu.pci_bus_id()); });
+  if (listed.empty() && node.driver_error().empty() && node.own_failure().empty())
+    node.set_driver_error("NVML lists no card");
+  return node;
+}
+
 }  // namespace
 
 void place_unreached_cards(pb::Node& nvml, const std::vector<std::string>& drivers_cards) {
@@ -236,17 +262,8 @@ pb::Node join_inventory(const pb::Node& cuda, pb::Node nvml,
   return node;
 }
 
-pb::Node take_inventory(double patience_seconds) {
-  const std::vector<pb::Node> answers =
-      ask_at_once({{pb::Job::ASK_CUDA}, {pb::Job::ASK_NVML}}, patience_seconds);
-  pb::Node node = join_inventory(answers[0], answers[1], variable("CUDA_VISIBLE_DEVICES"),
-                                 [&](const std::vector<std::string>& uuids) {
-                                   std::vector<Question> questions;
-                                   questions.reserve(uuids.size());
-                                   for (const std::string& uuid : uuids)
-                                     questions.push_back({pb::Job::ASK_CUDA, uuid});
-                                   return ask_at_once(questions, patience_seconds / 2);
-                                 });
+pb::Node take_inventory(double patience_seconds, bool to_be_loaded) {
+  pb::Node node = to_be_loaded ? ask_both(patience_seconds) : ask_nvml_alone(patience_seconds);
   node.set_host(node_name());
   for (pb::Gpu& gpu : *node.mutable_gpus()) {
     // NVML counts from 0 in each container or cgroup. On the whole node it counts in the order of the bus.

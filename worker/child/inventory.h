@@ -11,7 +11,8 @@
 
 namespace fleetpeak::worker {
 
-pb::Node take_inventory(double patience_seconds);
+/// Unless the cards are `to_be_loaded`, CUDA is not asked, and all that NVML shows are listed.
+pb::Node take_inventory(double patience_seconds, bool to_be_loaded);
 
 /// The cards that CUDA shows here. Throws std::runtime_error with the cause where there are none.
 std::vector<peaks::Device> local_devices();

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <exception>
 #include <filesystem>
+#include <mutex>
 #include <tuple>
 
 #include "common/environment.h"
@@ -24,6 +25,8 @@ constexpr double reap_seconds = 1;
 // The driver takes a while to free a large card's memory, and only then does a process end.
 constexpr double longest_exit_seconds = 10;
 
+// The first look at a node has children on two threads.
+std::mutex unreaped_mutex;
 std::vector<pid_t> unreaped;
 
 // Schedulers signal every process of a job. The parent decides, and says why the test did not finish.
@@ -77,6 +80,7 @@ Child::Child(const pb::Job& job, const std::string& visible_device) {
 Child::~Child() {
   if (pid_ < 0) return;
   kill(pid_, SIGKILL);
+  const std::lock_guard lock(unreaped_mutex);
   unreaped.push_back(pid_);
 }
 
@@ -141,6 +145,7 @@ void Child::wait_for_any(const std::vector<const Child*>& children, Clock::time_
 
 void reap_children() {
   const Clock::time_point deadline = in_seconds(reap_seconds);
+  const std::lock_guard lock(unreaped_mutex);
   std::erase_if(unreaped, [&](pid_t pid) { return await_end(pid, deadline).has_value(); });
 }
 

@@ -4,6 +4,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "worker/node/files.h"
+
 namespace fleetpeak::worker {
 namespace {
 
@@ -11,23 +13,6 @@ namespace fs = std::filesystem;
 
 // Of the payload. One rail of sixteen has three times this.
 constexpr double least_used_share = 0.02;
-
-template <typename T>
-std::optional<T> first_value(const fs::path& path) {
-  T value{};
-  std::ifstream file(path);
-  return file >> value ? std::optional(value) : std::nullopt;
-}
-
-bool is_there(const fs::path& path) {
-  std::error_code absent;
-  return fs::exists(path, absent);
-}
-
-std::set<fs::path> entries_of(const fs::path& folder) {
-  std::error_code absent;
-  return {fs::directory_iterator(folder, absent), fs::directory_iterator()};
-}
 
 // Bridges, bonds, VLANs and tunnels give their type first. One end of a container's veth pair has none.
 bool has_device_type(const fs::path& interface) {

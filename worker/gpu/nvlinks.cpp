@@ -1,6 +1,8 @@
 #include "worker/gpu/nvlinks.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "worker/gpu/nvml.h"
 
@@ -29,7 +31,55 @@ std::optional<unsigned> increase(std::optional<std::uint64_t> before, std::optio
   return static_cast<unsigned>(std::min<std::uint64_t>(*now - *before, UINT32_MAX));
 }
 
+// Each generation answers for only some of these.
+constexpr std::array link_fields{
+    nvml::nvlink_replays_field,           nvml::nvlink_crc_errors_field,     nvml::nvlink_recoveries_field,
+    nvml::nvlink5_errors_field,           nvml::nvlink5_integrity_field,     nvml::nvlink5_recoveries_field,
+    nvml::nvlink5_effective_errors_field, nvml::nvlink5_symbol_errors_field, nvml::nvlink5_error_rate_field};
+
+/// Four bits of mantissa above eight of negative exponent. A link with no error gives 15e-255.
+double bit_error_rate(std::uint64_t packed) {
+  const unsigned exponent = packed & 0xff;
+  return exponent == 0xff ? 0 : static_cast<double>(packed >> 8 & 0xf) / std::pow(10.0, exponent);
+}
+
+void add_link_count(unsigned field, std::uint64_t count, pb::Counters& sums) {
+  if (field == nvml::nvlink_recoveries_field || field == nvml::nvlink5_recoveries_field ||
+      field == nvml::nvlink5_integrity_field) {
+    sums.set_nvlink_recoveries(sums.nvlink_recoveries() + count);
+  } else if (field == nvml::nvlink5_effective_errors_field || field == nvml::nvlink5_symbol_errors_field) {
+    sums.set_nvlink_symbol_errors(sums.nvlink_symbol_errors() + count);
+  } else {
+    sums.set_nvlink_errors(sums.nvlink_errors() + count);
+  }
+}
+
 }  // namespace
+
+bool inspect_nvlinks(nvml::Handle card, pb::CardState& state) {
+  std::vector<nvml::FieldValue> fields;
+  for (unsigned link = 0; link < most_nvlinks; ++link) {
+    const std::optional<bool> up = is_up(card, link);
+    if (!up) continue;
+    state.set_nvlinks_up(state.nvlinks_up() + (*up ? 1 : 0));
+    for (const unsigned field : link_fields) fields.push_back({.field = field, .scope = link});
+  }
+  nvml::fill_fields(card, fields);
+  std::array<std::uint64_t, most_nvlinks> by_link{};
+  for (const nvml::FieldValue& field : fields) {
+    const std::optional<std::uint64_t> value = nvml::value_of(field);
+    if (!value || value == UINT64_MAX) continue;
+    if (field.field == nvml::nvlink5_error_rate_field) {
+      state.set_nvlink_bit_error_rate(std::max(state.nvlink_bit_error_rate(), bit_error_rate(*value)));
+    } else {
+      add_link_count(field.field, *value, *state.mutable_counters());
+      by_link.at(field.scope) += *value;
+    }
+  }
+  if (const auto* worst = std::ranges::max_element(by_link); *worst > 0)
+    state.set_worst_nvlink(static_cast<unsigned>(worst - by_link.data()));
+  return state.has_nvlinks_up();
+}
 
 void count_nvlinks(nvml::Handle card, pb::Gpu& gpu) {
   for (unsigned link = 0; link < most_nvlinks; ++link) {

@@ -12,6 +12,9 @@ namespace fleetpeak::worker {
 /// Sets how many are up and down, unless the driver tells of none.
 void count_nvlinks(nvml::Handle card, pb::Gpu& gpu);
 
+/// Adds their state and their error counters. False where the driver tells of none.
+bool inspect_nvlinks(nvml::Handle card, pb::CardState& state);
+
 /// One card's NVLinks across a test, through NVML. A card without them, or without NVML, has none.
 class NvLinkWatch {
  public:

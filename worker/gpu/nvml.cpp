@@ -24,11 +24,22 @@ std::string error_text(int status) {
   return fmt::format("NVML error {} ({})", status, describe != nullptr ? describe(status) : "unknown");
 }
 
+std::optional<std::uint64_t> value_of(const FieldValue& field) {
+  if (field.status != success) return std::nullopt;
+  return field.type == unsigned_value ? field.as_unsigned : field.widest;
+}
+
+void fill_fields(Handle device, std::span<FieldValue> fields) {
+  if (fields.empty()) return;
+  const int status = call(nvmlDeviceGetFieldValues, device, static_cast<int>(fields.size()), fields.data());
+  if (status == success) return;
+  for (FieldValue& field : fields) field.status = status;
+}
+
 std::optional<std::uint64_t> get_field(Handle device, unsigned field, unsigned scope) {
   FieldValue value{.field = field, .scope = scope};
-  if (call(nvmlDeviceGetFieldValues, device, 1, &value) != success || value.status != success)
-    return std::nullopt;
-  return value.type == unsigned_value ? value.as_unsigned : value.widest;
+  fill_fields(device, {&value, 1});
+  return value_of(value);
 }
 
 std::string bus_id_of(const PciInfo& pci) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -39,6 +40,9 @@ std::string get_text(auto symbol, auto... arguments) {
   return text.data();
 }
 
+/// Asks for all of them in one call, which the driver can pass on as one.
+void fill_fields(Handle device, std::span<FieldValue> fields);
+std::optional<std::uint64_t> value_of(const FieldValue& field);
 std::optional<std::uint64_t> get_field(Handle device, unsigned field, unsigned scope = 0);
 
 /// As sysfs spells it.

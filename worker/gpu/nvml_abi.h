@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "common/symbol.h"
@@ -10,11 +11,17 @@
 namespace fleetpeak::worker::nvml {
 
 using Handle = struct OpaqueDevice*;
+using EventSet = struct OpaqueEventSet*;
 
 inline constexpr int success = 0;
+inline constexpr int not_supported = 3;
 inline constexpr int no_permission = 4;
+inline constexpr int timed_out = 10;
 inline constexpr int function_not_found = 13;
+inline constexpr int corrupted_inforom = 14;
 inline constexpr int gpu_is_lost = 15;
+inline constexpr int reset_required = 16;
+inline constexpr int unknown_error = 999;
 
 inline constexpr int graphics_clock = 0;
 inline constexpr int sm_clock = 1;
@@ -22,12 +29,27 @@ inline constexpr int die_temperature = 0;
 inline constexpr int corrected_errors = 0;
 inline constexpr int uncorrected_errors = 1;
 inline constexpr int since_driver_load = 0;
+inline constexpr int lifetime = 1;
+inline constexpr int highest_operating_temperature = 3;
 inline constexpr int unsigned_value = 1;
+inline constexpr unsigned char fabric_completed = 3;
+inline constexpr unsigned char fabric_unhealthy = 2;
+inline constexpr unsigned char fabric_limited = 3;
+inline constexpr unsigned long long xid_event = 0x8;
 inline constexpr int nvlink_to_gpu = 0;
 inline constexpr int nvlink_to_switch = 2;
 inline constexpr unsigned nvlink_asleep = 2;
 
+inline constexpr unsigned retired_single_bit_field = 29;
+inline constexpr unsigned retired_double_bit_field = 30;
 inline constexpr unsigned memory_temperature_field = 82;
+inline constexpr unsigned c2c_links_field = 170;
+inline constexpr unsigned recovery_action_field = 230;
+// These are in nanoseconds.
+inline constexpr unsigned power_cap_time_field = 74;
+inline constexpr unsigned thermal_limit_time_field = 269;
+inline constexpr unsigned hardware_thermal_time_field = 270;
+inline constexpr unsigned power_brake_time_field = 271;
 // These take the card or its module as their scope.
 inline constexpr unsigned module_scope = 1;
 inline constexpr unsigned instant_power_field = 186;
@@ -41,7 +63,13 @@ inline constexpr unsigned nvlink_crc_errors_field = 163;
 inline constexpr unsigned nvlink_speed_field = 164;
 inline constexpr unsigned nvlink_state_field = 165;
 inline constexpr unsigned nvlink5_errors_field = 208;
+inline constexpr unsigned nvlink5_integrity_field = 211;
 inline constexpr unsigned nvlink5_recoveries_field = 215;
+inline constexpr unsigned nvlink5_effective_errors_field = 219;
+inline constexpr unsigned nvlink5_error_rate_field = 220;
+inline constexpr unsigned nvlink5_symbol_errors_field = 221;
+inline constexpr unsigned c2c_state_field = 171;
+inline constexpr unsigned c2c_errors_field = 231;
 
 inline constexpr unsigned long long set_clock_reason = 0x2;
 inline constexpr unsigned long long power_cap_reason = 0x4;
@@ -69,6 +97,48 @@ struct Margin {
 
 struct C2cMode {
   unsigned enabled;
+};
+
+struct Utilization {
+  unsigned gpu, memory;
+};
+
+struct SramErrors {
+  unsigned version = sizeof(SramErrors) | 1U << 24;
+  std::array<unsigned long long, 11> counts{};
+  unsigned threshold_exceeded = 0;
+};
+
+struct Repairs {
+  unsigned version = sizeof(Repairs) | 1U << 24;
+  unsigned channel_pending = 0, tpc_pending = 0;
+};
+
+struct UnrepairableMemory {
+  unsigned flag;
+};
+
+struct FabricMembership {
+  std::array<unsigned char, 16> cluster;
+  int status;
+  unsigned clique;
+  unsigned char state;
+};
+
+/// Version 3. Version 2 ends before `summary`.
+struct FabricInfo {
+  unsigned version;
+  FabricMembership membership;
+  unsigned health;
+  unsigned char summary;
+};
+inline constexpr unsigned fabric_info_v2 = offsetof(FabricInfo, summary) | 2U << 24;
+inline constexpr unsigned fabric_info_v3 = sizeof(FabricInfo) | 3U << 24;
+
+struct EventData {
+  Handle device;
+  unsigned long long type, data;
+  unsigned gpu_instance, compute_instance;
 };
 
 struct FieldValue {
@@ -118,6 +188,20 @@ struct FieldValue {
   X(nvmlDeviceGetApplicationsClock, int(Handle, int, unsigned*)) \
   X(nvmlDeviceGetDefaultApplicationsClock, int(Handle, int, unsigned*)) \
   X(nvmlDeviceGetC2cModeInfoV, int(Handle, C2cMode*)) \
+  X(nvmlDeviceGetTemperatureThreshold, int(Handle, int, unsigned*)) \
+  X(nvmlDeviceGetFanSpeed, int(Handle, unsigned*)) \
+  X(nvmlDeviceGetUtilizationRates, int(Handle, Utilization*)) \
+  X(nvmlDeviceGetTotalEnergyConsumption, int(Handle, unsigned long long*)) \
+  X(nvmlDeviceGetPcieReplayCounter, int(Handle, unsigned*)) \
+  X(nvmlDeviceValidateInforom, int(Handle)) \
+  X(nvmlDeviceGetSramEccErrorStatus, int(Handle, SramErrors*)) \
+  X(nvmlDeviceGetRepairStatus, int(Handle, Repairs*)) \
+  X(nvmlDeviceGetUnrepairableMemoryFlag_v1, int(Handle, UnrepairableMemory*)) \
+  X(nvmlDeviceGetGpuFabricInfo, int(Handle, FabricMembership*)) \
+  X(nvmlDeviceGetGpuFabricInfoV, int(Handle, FabricInfo*)) \
+  X(nvmlEventSetCreate, int(EventSet*)) \
+  X(nvmlDeviceRegisterEvents, int(Handle, unsigned long long, EventSet)) \
+  X(nvmlEventSetWait_v2, int(EventSet, EventData*, unsigned)) \
   X(nvmlDeviceGetFieldValues, int(Handle, int, FieldValue*)) \
   X(nvmlDeviceGetNvLinkState, int(Handle, unsigned, int*)) \
   X(nvmlDeviceGetNvLinkRemoteDeviceType, int(Handle, unsigned, int*)) \

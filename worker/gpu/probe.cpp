@@ -5,11 +5,13 @@
 #include <mutex>
 #include <thread>
 
+#include "catalog/device.h"
 #include "kernels/device.h"
 #include "worker/gpu/cuda_errors.h"
 #include "worker/gpu/leaving.h"
 #include "worker/gpu/nvlinks.h"
 #include "worker/gpu/nvml.h"
+#include "worker/node/pci_path.h"
 #include "worker/node/sysfs.h"
 
 namespace fleetpeak::worker {
@@ -163,7 +165,7 @@ pb::Node ask_cuda() {
   return node;
 }
 
-void ask_nvml(const std::function<void(const pb::Event&)>& send) {
+void ask_nvml(const std::function<void(const pb::Event&)>& send, bool to_be_loaded) {
   pb::Node bus;
   bus.set_product(product_name());
   for (const std::string& id : gpus_on_bus()) bus.add_pci_bus_ids(id);
@@ -195,6 +197,7 @@ void ask_nvml(const std::function<void(const pb::Event&)>& send) {
   for (unsigned index = 0; index < count; ++index) {
     askers.emplace_back([&, index] {
       pb::Node answer = card_or_slices(index);
+      if (!to_be_loaded) drop_obstacles_to_load(answer);
       // Before the wait too, which the parent's patience may not outlast.
       send_in_turn(found_event(answer, index));
       if (std::ranges::none_of(answer.gpus(), is_held)) return;

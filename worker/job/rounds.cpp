@@ -69,13 +69,14 @@ void leave_out_if_known(pb::Network& network, std::string& known) {
 
 }  // namespace
 
-void play_rounds(const JobClient& client, UpdateSender& sender, Stages& stages, Rendezvous* mpi,
-                 const std::optional<Fleet>& fleet) {
+void play_rounds(const JobClient& client, UpdateSender& sender, Stages& stages, Inspector& inspector,
+                 Rendezvous* mpi, const std::optional<Fleet>& fleet) {
   std::optional<RealFabric> real;
   if (mpi != nullptr && (!fleet || client.plan().simulation().real_network())) real.emplace(client, *mpi);
   std::unordered_map<std::string, std::string> known;
   for (unsigned number = 1; const std::optional<pb::Round> round = client.await_round(number); ++number) {
     if (round->has_assignment()) stages.measure_nodes(round->assignment());
+    if (round->inspect()) inspector.inspect_again(last_stage);
     for (const pb::Round::Meeting& meeting : round->meetings()) {
       std::optional<pb::Network> network =
           real
@@ -83,6 +84,7 @@ void play_rounds(const JobClient& client, UpdateSender& sender, Stages& stages, 
               : simulated_exchange(fleet.value(), meeting.host(), meeting.partner(),
                                    client.plan().simulation().noise_seed() + std::to_string(round->number()));
       if (!network) return;
+      inspector.note_test({}, test_of_kind(TestKind::exchange));
       network->set_memory("host");
       pb::Exchange& exchange = *network->mutable_exchanges(0);
       exchange.set_round(round->number());

@@ -162,7 +162,10 @@ void Stages::run(const pb::Work& stage, unsigned attempt, const OutcomeSink& sin
       }
     }
   }
-  supervise(std::move(jobs), client_.deadline(), sink);
+  supervise(std::move(jobs), client_.deadline(), [&](const pb::CardAddress& owner, pb::Event&& outcome) {
+    inspector_.note_test(owner, outcome.has_skip() ? outcome.skip().test() : outcome.result().test());
+    sink(owner, std::move(outcome));
+  });
 }
 
 void Stages::pass_on(const pb::CardAddress& owner, pb::Event&& outcome, bool risky) {

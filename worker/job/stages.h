@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "worker/child/supervisor.h"
+#include "worker/inspect/inspector.h"
 #include "worker/job/kernel_trials.h"
 #include "worker/job/update_sender.h"
 #include "worker/simulator/fleet.h"
@@ -15,8 +16,9 @@ namespace fleetpeak::worker {
 
 class Stages {
  public:
-  Stages(const JobClient& client, UpdateSender& sender, const std::optional<Fleet>& fleet)
-      : client_(client), sender_(sender), fleet_(fleet) {}
+  Stages(const JobClient& client, UpdateSender& sender, Inspector& inspector,
+         const std::optional<Fleet>& fleet)
+      : client_(client), sender_(sender), inspector_(inspector), fleet_(fleet) {}
 
   /// First all that is safe, then each test whose kernel could stick by its own fault, and copies between
   /// cards last. Each stage has fresh children, so that one that sticks costs no other test its result.
@@ -37,6 +39,7 @@ class Stages {
 
   const JobClient& client_;
   UpdateSender& sender_;
+  Inspector& inspector_;
   const std::optional<Fleet>& fleet_;
   /// The cards that were given copies to make at first, by host. A suspect is measured again with all of
   /// them.

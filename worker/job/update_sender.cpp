@@ -59,6 +59,14 @@ void UpdateSender::add(const std::string& host, pb::Network network) {
   *part.mutable_network() = std::move(network);
 }
 
+void UpdateSender::add(const std::string& host, pb::Inspection inspection) {
+  const std::unique_lock lock =
+      await_room(1 + inspection.cards_size() + inspection.events_size() + inspection.checks_size());
+  pb::InspectionPart& part = *pending_.add_inspections();
+  part.set_host(host);
+  *part.mutable_inspection() = std::move(inspection);
+}
+
 void UpdateSender::flush() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return pending_items_ == 0 && calls_ == 0; });

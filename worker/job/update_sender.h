@@ -21,6 +21,7 @@ class UpdateSender {
   void add(pb::Node node);
   void add(const pb::CardAddress& owner, pb::Event&& outcome);
   void add(const std::string& host, pb::Network network);
+  void add(const std::string& host, pb::Inspection inspection);
   /// Returns when the coordinator has everything so far, or is lost.
   void flush();
 

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "catalog/device.h"
 #include "catalog/planned.h"
 #include "common/environment.h"
 #include "common/input.h"
@@ -13,33 +14,49 @@
 namespace fleetpeak::worker {
 namespace {
 
-void take_part(const JobClient& client, const std::shared_future<pb::Node>& inventory, int ranks,
-               Rendezvous* mpi) {
+// The look was taken before the plan came, by what this rank's own flags said.
+std::optional<FirstLook> look_for(const pb::Plan& plan, const std::shared_future<FirstLook>& early) {
+  if (plan.has_simulation()) return std::nullopt;
+  if (early.get().to_be_loaded || loads_nothing(plan.tests())) return early.get();
+  return take_first_look(plan.patience_seconds(), true);
+}
+
+void fit_to_plan(const pb::Plan& plan, pb::Node& node) {
+  if (only_inspects_cards(plan.tests())) drop_obstacles_to_load(node);
+  if (lists_cards(plan.tests())) return;
+  // Cards that no test is for get no verdict, and need no driver.
+  node.set_gpu_model(gpu_model_of(node));
+  for (const pb::Gpu& gpu : node.gpus()) node.add_gpu_uuids(gpu.uuid());
+  node.clear_gpus();
+  node.clear_driver_error();
+}
+
+void take_part(const JobClient& client, const std::shared_future<FirstLook>& early,
+               const CheckOptions& checks, int ranks, Rendezvous* mpi) {
   const pb::Plan& plan = client.plan();
   UpdateSender sender(client);
-  std::optional<Fleet> fleet;
-  Stages stages(client, sender, fleet);
+  const std::optional<FirstLook> look = look_for(plan, early);
+  const std::optional<Fleet> fleet = look ? std::nullopt : std::optional(parse_fleet(plan));
+  Inspector inspector(
+      plan, client.rank(), client.deadline(), look ? &*look : nullptr, fleet, checks,
+      [&](const std::string& host, pb::Inspection part) { sender.add(host, std::move(part)); });
+  Stages stages(client, sender, inspector, fleet);
   std::vector<std::string> hosts;
   const auto announce = [&](pb::Node node) {
     hosts.push_back(node.host());
     stages.note_cards(node);
-    // Cards that no test is for get no verdict, and need no driver.
-    if (!tests_cards(plan.tests())) {
-      node.set_gpu_model(gpu_model_of(node));
-      for (const pb::Gpu& gpu : node.gpus()) node.add_gpu_uuids(gpu.uuid());
-      node.clear_gpus();
-      node.clear_driver_error();
-    }
+    fit_to_plan(plan, node);
     sender.add(std::move(node));
+    inspector.inspect_first(hosts.back());
   };
-  if (plan.has_simulation()) {
-    fleet = parse_fleet(plan);
-    const std::string visible_devices = variable("CUDA_VISIBLE_DEVICES").value_or("");
+  if (fleet) {
+    const std::string visible_devices =
+        loads_nothing(plan.tests()) ? "" : variable("CUDA_VISIBLE_DEVICES").value_or("");
     for (const std::string& host : hosts_of_rank(*fleet, client.rank(), ranks)) {
       if (auto node = simulated_inventory(*fleet, host, visible_devices)) announce(*std::move(node));
     }
   } else {
-    announce(inventory.get());
+    announce(look->node);
   }
 
   for (unsigned attempt = 1;; ++attempt) {
@@ -47,8 +64,9 @@ void take_part(const JobClient& client, const std::shared_future<pb::Node>& inve
     const std::optional<pb::Work> assigned = client.await_work(attempt);
     if (!assigned) break;
     stages.measure(*assigned, attempt);
+    if (!assigned->assignments().empty()) inspector.inspect_again(attempt);
   }
-  if (has_rounds(plan.tests())) play_rounds(client, sender, stages, mpi, fleet);
+  if (has_rounds(plan.tests())) play_rounds(client, sender, stages, inspector, mpi, fleet);
   // The job may go on without this rank, whose partners would take its silence for a dead link.
   if (interrupt_signal() != 0 && client.rank() != 0 && has_kind(plan.tests(), TestKind::exchange)) {
     for (const std::string& host : hosts) sender.add(left_unfinished(host, "the run was interrupted"));
@@ -57,10 +75,10 @@ void take_part(const JobClient& client, const std::shared_future<pb::Node>& inve
 
 }  // namespace
 
-void work(const JobClient& client, const std::shared_future<pb::Node>& inventory, int ranks,
-          Rendezvous* mpi) {
+void work(const JobClient& client, const std::shared_future<FirstLook>& look, const CheckOptions& checks,
+          int ranks, Rendezvous* mpi) {
   try {
-    take_part(client, inventory, ranks, mpi);
+    take_part(client, look, checks, ranks, mpi);
   } catch (const std::exception& error) {
     spdlog::error("rank {} has failed: {}", client.rank(), error.what());
     pb::Update last;

@@ -2,13 +2,15 @@
 
 #include <future>
 
+#include "worker/inspect/inspector.h"
 #include "worker/job/client.h"
 
 namespace fleetpeak::worker {
 
 /// Reports this node's cards and measures what the coordinator assigns, until it has no more.
-/// `inventory` is not used where the plan has a simulation; of that, the rank takes its share of `ranks`.
+/// `look` is not used where the plan has a simulation; of that, the rank takes its share of `ranks`.
 /// A failure of its own goes to the coordinator too. `mpi` is null where this is the only rank.
-void work(const JobClient& client, const std::shared_future<pb::Node>& inventory, int ranks, Rendezvous* mpi);
+void work(const JobClient& client, const std::shared_future<FirstLook>& look, const CheckOptions& checks,
+          int ranks, Rendezvous* mpi);
 
 }  // namespace fleetpeak::worker

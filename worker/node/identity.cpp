@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <fstream>
 
 #include "common/environment.h"
+#include "worker/node/files.h"
 
 namespace fleetpeak::worker {
 
@@ -23,11 +23,7 @@ std::string node_name() {
   return name.data();
 }
 
-std::string machine_identity() {
-  std::string boot_id;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot_id;
-  return boot_id;
-}
+std::string machine_identity() { return first_line(system_root() / "proc/sys/kernel/random/boot_id"); }
 
 std::string network_stack_identity() {
   struct stat network_namespace {};

@@ -10,6 +10,7 @@
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "common/toml_section.h"
+#include "logs/digest.h"
 
 namespace fleetpeak::worker {
 namespace {
@@ -29,7 +30,8 @@ const std::map<pb::Code, double> usual_loss{{pb::WRONG_RESULT, 0},    {pb::MEMOR
                                             {pb::DRIVER_ERROR, 0},    {pb::NODE_MISSING, 0},
                                             {pb::SLOW_GPU_LINK, 0.5}, {pb::SLOW_NETWORK, 0.5},
                                             {pb::UNRATED, 0},         {pb::INVALID_MEASUREMENT, 0},
-                                            {pb::POOR_COOLING, 0}};
+                                            {pb::POOR_COOLING, 0},    {pb::XID_ERROR, 0},
+                                            {pb::NEEDS_RESET, 0},     {pb::FABRIC_ERROR, 0}};
 
 struct NamedCause {
   pb::Code kind;
@@ -80,8 +82,8 @@ int read_links_down(const TomlSection& section) {
 }
 
 Fault read_fault(const TomlSection& section, const pb::Plan& plan) {
-  section.allow(
-      {"host", "gpu", "kind", "cause", "loss", "tests", "pcie_width", "links_down", "partner", "port"});
+  section.allow({"host", "gpu", "kind", "cause", "loss", "tests", "pcie_width", "links_down", "partner",
+                 "port", "xid"});
   const std::string kind = section.require("kind", section.text("kind"));
   std::vector<std::string> kinds;
   for (const auto& [code, loss] : usual_loss) {
@@ -94,7 +96,10 @@ Fault read_fault(const TomlSection& section, const pb::Plan& plan) {
     fault.links_down = read_links_down(section);
     fault.cause = read_cause(section, code);
     fault.partner = section.text("partner").value_or("");
-    if (const auto port = section.integer("port", 0, 1)) fault.port = static_cast<int>(*port);
+    if (const auto port = section.integer("port", 0, max_ports - 1)) fault.port = static_cast<int>(*port);
+    if (section.has("xid") && code != pb::XID_ERROR) section.refuse("xid", "'xid' is for the kind xid_error");
+    if (code == pb::XID_ERROR)
+      fault.xid = static_cast<unsigned>(section.integer("xid", 1, 999).value_or(logs::fallen_off_xid));
     for (const std::string& test : fault.tests) {
       if (find_test(test) == nullptr && std::ranges::count(plan.tests(), test, &pb::Test::name) == 0)
         section.refuse("tests", fmt::format("there is no test '{}'", test));
@@ -148,6 +153,9 @@ Fleet parse_fleet(const pb::Plan& plan, const std::string& source) {
         section.refuse("gpu",
                        fmt::format("{} has no GPU {}; its GPUs are 0 to {}", name, *fault.gpu, cards - 1));
       }
+      if (fault.port >= kind.ports)
+        section.refuse("port", fmt::format("{} has no port {}; its ports are 0 to {}", name, *fault.port,
+                                           kind.ports - 1));
       if (++faults > max_faults)
         section.refuse("host", fmt::format("more than the limit of {} faults", max_faults));
       host->second.faults.push_back(fault);

@@ -47,6 +47,7 @@ struct Fault {
   std::string partner;
   std::optional<int> port;
   Cause cause = Cause::usual;
+  unsigned xid = 0;
 };
 
 struct SimulatedHost {

@@ -154,14 +154,16 @@ NodeKind read_node_kind(const TomlSection& section, const std::vector<peaks::Tab
                  "hidden_bridges",
                  "container",
                  "nvlinks",
-                 "network_gbit_per_s"});
+                 "network_gbit_per_s",
+                 "ports"});
   const peaks::Rating rating = rate_model(section, tables);
   NodeKind kind{
       .gpus = static_cast<int>(section.require("gpus", section.integer("gpus", 1, max_gpus_per_node))),
       .cc = rating.cc.value_or(0),
       .driver = section.text("driver").value_or("580.95.05"),
       .container = section.flag("container").value_or(false),
-      .network_gbit_per_s = section.number("network_gbit_per_s", 0.001, 1e5).value_or(400)};
+      .network_gbit_per_s = section.number("network_gbit_per_s", 0.001, 1e5).value_or(400),
+      .ports = static_cast<int>(section.integer("ports", 1, max_ports).value_or(2))};
   pb::Gpu& card = kind.card;
   card.set_model(rating.model);
   card.set_cc(peaks::cc_text(kind.cc));

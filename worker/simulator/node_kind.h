@@ -15,6 +15,7 @@ namespace fleetpeak::worker {
 
 inline constexpr int max_gpus_per_node = 64;
 inline constexpr int max_nvlinks = 36;
+inline constexpr int max_ports = 64;
 
 struct SimulatedPipe {
   double ops_per_clock_per_sm = 0;
@@ -43,6 +44,8 @@ struct NodeKind {
   /// Of each card, all to a switch.
   int nvlinks = 0;
   double network_gbit_per_s = 0;
+  /// MPI's traffic takes the first.
+  int ports = 0;
 };
 
 /// The first table is the built-in one. Throws InputError.

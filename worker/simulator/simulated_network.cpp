@@ -13,8 +13,6 @@ namespace {
 // Estimates: this project has measured no RDMA fabric.
 constexpr double share_of_port_rate = 0.97;
 constexpr double usual_latency_us = 2.4;
-// MPI's traffic takes the first.
-constexpr int ports_per_node = 2;
 // Over the node's Ethernet port.
 constexpr double ethernet_gbit_per_s = 50;
 constexpr double tcp_gb_per_s = 5;
@@ -51,6 +49,16 @@ double gb_per_s_towards(const Fleet& fleet, const std::string& name, const std::
 
 }  // namespace
 
+pb::Port simulated_port(const Fleet& fleet, const std::string& host, int number) {
+  const double gbit = port_gbit_per_s(fleet, fleet.hosts.at(host), number);
+  pb::Port port;
+  port.set_name(fmt::format("mlx5_{}:1", number));
+  port.set_rdma(true);
+  port.set_up(gbit > 0);
+  if (gbit > 0) port.set_gbit_per_s(gbit);
+  return port;
+}
+
 pb::Network simulated_exchange(const Fleet& fleet, const std::string& host, const std::string& partner,
                                const std::string& occasion) {
   const SimulatedHost& own = fleet.hosts.at(host);
@@ -60,14 +68,9 @@ pb::Network simulated_exchange(const Fleet& fleet, const std::string& host, cons
   const bool tcp = uses_tcp(own) || uses_tcp(fleet.hosts.at(partner));
   network.set_transport(uses_tcp(own) ? "tcp" : "simulated");
   network.set_machine(host);
-  for (int number = 0; number < ports_per_node; ++number) {
-    const double gbit = port_gbit_per_s(fleet, own, number);
-    pb::Port& port = *network.add_ports();
-    port.set_name(fmt::format("mlx5_{}:1", number));
-    port.set_rdma(true);
-    port.set_up(gbit > 0);
-    port.set_used(number == 0 && gbit > 0 && !uses_tcp(own));
-    if (gbit > 0) port.set_gbit_per_s(gbit);
+  for (int number = 0; number < fleet.kinds[own.kind].ports; ++number) {
+    pb::Port& port = *network.add_ports() = simulated_port(fleet, host, number);
+    port.set_used(number == 0 && port.up() && !uses_tcp(own));
   }
   if (uses_tcp(own)) {
     pb::Port& port = *network.add_ports();

@@ -7,6 +7,8 @@
 
 namespace fleetpeak::worker {
 
+pb::Port simulated_port(const Fleet& fleet, const std::string& host, int number);
+
 /// The host's ports, and the figures of one exchange. Both ends get the same for one `occasion`.
 pb::Network simulated_exchange(const Fleet& fleet, const std::string& host, const std::string& partner,
                                const std::string& occasion);

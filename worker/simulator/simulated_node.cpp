@@ -15,12 +15,6 @@ namespace {
 constexpr int first_bus = 0x18;
 constexpr int buses_per_slot = 3;
 
-Slot numbered_slot(const Fleet& fleet, const std::string& name, int number) {
-  const SimulatedHost& host = fleet.hosts.at(name);
-  const NodeKind& kind = fleet.kinds[host.kind];
-  return {kind, host, number, Dice(fleet.seed).of(name).of(number).of(kind.card.model())};
-}
-
 std::string uuid_from(const char* prefix, Dice& identity) {
   const std::uint64_t high = identity.bits();
   const std::uint64_t low = identity.bits();
@@ -127,6 +121,17 @@ const Fault* Slot::fault(pb::Code code, const std::string& test) const {
 int Slot::nvlinks_up() const {
   const Fault* slow = fault(pb::SLOW_GPU_LINK);
   return std::max(0, kind.nvlinks - (slow != nullptr ? slow->links_down : 0));
+}
+
+Slot numbered_slot(const Fleet& fleet, const std::string& name, int number) {
+  const SimulatedHost& host = fleet.hosts.at(name);
+  const NodeKind& kind = fleet.kinds[host.kind];
+  return {kind, host, number, Dice(fleet.seed).of(name).of(number).of(kind.card.model())};
+}
+
+std::string uuid_of(const Slot& slot) {
+  Dice identity = slot.dice.of("identity");
+  return uuid_from("GPU", identity);
 }
 
 Slot slot_of(const Fleet& fleet, const pb::CardAddress& address) {

@@ -27,9 +27,12 @@ struct Slot {
   const Fault* fault(pb::Code code, const std::string& test = {}) const;
 };
 
+Slot numbered_slot(const Fleet& fleet, const std::string& name, int number);
 Slot slot_of(const Fleet& fleet, const pb::CardAddress& address);
 
 std::string bus_id_of(const Slot& slot);
+/// Of the whole card.
+std::string uuid_of(const Slot& slot);
 
 /// Nothing for a node that never reports. `visible_devices` is CUDA_VISIBLE_DEVICES; it counts only if it
 /// names a simulated card, since otherwise it is about the real ones.

@@ -1,0 +1,71 @@
+// What a kernel log says of GPUs, NVSwitches, adapters and their buses, in memory that does not grow with it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "logs/line.h"
+#include "proto/messages.h"
+
+namespace fleetpeak::logs {
+
+inline constexpr unsigned fallen_off_xid = 79;
+/// The driver announces with it what a card now needs.
+inline constexpr unsigned recovery_xid = 154;
+/// Of each kind. A node has some tens of devices, and each a few kinds of trouble.
+inline constexpr std::size_t most_events_of_a_kind = 128;
+
+/// Two events with the same key tell of the same trouble on the same device.
+using EventKey = std::tuple<int, std::string, unsigned, int>;
+EventKey key_of(const pb::LogEvent& event);
+
+/// From the words that nvidia-smi and Xid 154 use.
+pb::Recovery recovery_named(std::string_view words);
+
+class Digest {
+ public:
+  /// Lines come in the order of the log.
+  void add(std::string_view text);
+
+  /// In the order of their last lines.
+  std::vector<pb::LogEvent> events() const;
+  /// There were more than the limit, and some were left out.
+  bool overflowed() const { return overflowed_; }
+  /// By bus id, the UUIDs that the driver has given beside its Xids.
+  const std::map<std::string, std::string>& uuids() const { return uuids_; }
+
+ private:
+  struct Entry {
+    pb::LogEvent event;
+    std::optional<double> time;
+  };
+
+  void read_nvidia(const Line& line);
+  void read_xid(const Line& line, const std::string& bus_id, unsigned number, const std::string& rest);
+  void read_switch(const Line& line);
+  void read_pcie(const Line& line);
+  void read_adapter(const Line& line);
+  /// Null past the limit.
+  pb::LogEvent* record(const Line& line, pb::LogEvent::Kind kind, const std::string& bus_id,
+                       unsigned number = 0, pb::LogEvent::Grade grade = pb::LogEvent::GRADE_UNSPECIFIED);
+  bool make_room(pb::LogEvent::Kind kind);
+  template <typename Concerns>
+  void follow(const Line& line, pb::LogEvent::Sequel sequel, Concerns concerns);
+  void place_in_year(Line& line);
+
+  std::map<EventKey, Entry> entries_;
+  std::map<std::string, std::string> uuids_;
+  std::uint64_t lines_ = 0;
+  /// Of the driver's report on a card that does not answer, which has the address on a line of its own.
+  std::string named_card_;
+  /// The journal has marked a new boot, whose time the next line gives.
+  bool boot_marked_ = false;
+  std::optional<double> last_yearless_;
+  bool overflowed_ = false;
+};
+
+}  // namespace fleetpeak::logs
