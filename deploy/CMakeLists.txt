@@ -8,6 +8,7 @@ install(FILES completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completi
         COMPONENT program)
 # Where systemd looks, under /usr or /usr/local. Nothing is enabled or started.
 install(FILES systemd/fleetpeak-check.service systemd/fleetpeak-check.timer systemd/fleetpeak-coordinator.service
+              systemd/fleetpeak-inspect.service systemd/fleetpeak-inspect.timer
         DESTINATION lib/systemd/system COMPONENT program)
 install(FILES systemd/fleetpeak.sysusers DESTINATION lib/sysusers.d RENAME fleetpeak.conf COMPONENT program)
 

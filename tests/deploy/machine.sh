@@ -105,18 +105,26 @@ exits() {
   ((status == $1)) || fail "'${*:2}' exited with $status, not $1"
 }
 
-# fleet FILE HOSTLIST [HOST:GPU:FAULT:LOSS...]: a simulated fleet with two cards a node.
+# fleet FILE HOSTLIST [HOST:GPU:FAULT:LOSS:XID...]: a simulated fleet with two cards a node.
 fleet() {
-  local fault host gpu kind loss
+  local fault host gpu kind loss xid
   {
     printf '[[nodes]]\nhosts = "%s"\ngpus = 2\nmodel = "NVIDIA H100 80GB HBM3"\n' "$2"
     for fault in "${@:3}"; do
-      IFS=: read -r host gpu kind loss <<<"$fault"
+      IFS=: read -r host gpu kind loss xid <<<"$fault"
       printf '[[faults]]\nhost = "%s"\ngpu = %s\nkind = "%s"\n%s\n' "$host" "$gpu" "$kind" "${loss:+loss = $loss}"
+      echo "${xid:+xid = $xid}"
     done
   } >"$1.new"
   mv "$1.new" "$1"
 }
+
+# read_only FOLDER...: for a caller with a mount namespace of its own.
+read_only() {
+  local folder
+  for folder; do mount -o remount,bind,ro "$folder"; done
+}
+export -f read_only
 
 # As docs/systemd.md makes them.
 make_secrets() {
