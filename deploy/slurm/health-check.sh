@@ -1,19 +1,39 @@
 #!/bin/bash
-# Slurm's HealthCheckProgram: the quick suite, on a node with no job. Slurm kills it after 60 s, and only
-# logs its status.
+# Slurm's HealthCheckProgram: an inspection, or about once an hour on a node with no job a loaded suite, which
+# inspects too. Slurm kills it after 60 s, which is too short for both, and only logs its status.
 # shellcheck source=deploy/slurm/hooks.sh
 source "${BASH_SOURCE[0]%/*}/hooks.sh"
 
-# The lock comes first: a job that starts after the question below then waits for it in prolog.sh.
+# Under /run, so that a node is tested as soon as it has rebooted.
+stamp=/run/fleetpeak/$SLURMD_NODENAME.loaded
+
+is_due() {
+  local last age
+  last=$(stat --format=%Y "$stamp" 2>/dev/null) || return 0
+  age=$(($(date +%s) - last))
+  # Short of an hour, or hourly calls that come a little early would test only every other time.
+  ((age >= 55 * 60 || age < 0))
+}
+
+# No answer counts as busy.
+is_idle() {
+  local jobs
+  jobs=$(timeout 3 squeue --all --noheader --nodelist="$SLURMD_NODENAME" --format=%i) && [[ -z $jobs ]]
+}
+
+# Idle before the lock, so that a busy node's next job never waits for it in prolog.sh. Idle again with the lock,
+# since only a job that starts from then on does wait.
 exec 9>"/run/fleetpeak/$SLURMD_NODENAME.lock"
-flock --nonblock 9 || exit 0
-# slurmd also runs this whenever it starts, whatever HealthCheckNodeState says. No answer counts as busy.
-jobs=$(timeout 4 squeue --all --noheader --nodelist="$SLURMD_NODENAME" --format=%i) || exit 0
-[[ -z $jobs ]] || exit 0
-
-# Only the tests that showed a failure can clear it, and they may have been the epilog's.
-suite=quick
-reason=$(timeout 4 sinfo --all --noheader --nodes="$SLURMD_NODENAME" --format=%E)
-if [[ $reason == "fleetpeak: "* ]]; then suite=health; fi
-
-check health-check --suite "$suite" --timeout 45
+if is_due && is_idle && flock --nonblock 9 && is_idle; then
+  # First, so that a run which Slurm kills is not tried again at every call.
+  touch "$stamp"
+  # Only the tests that showed a failure can clear it, and they may have been the epilog's.
+  suite=quick
+  reason=$(timeout 3 sinfo --all --noheader --nodes="$SLURMD_NODENAME" --format=%E)
+  if [[ $reason == "fleetpeak: "* ]]; then suite=health; fi
+  check health-check --suite "$suite" --timeout 45
+else
+  exec 9>&-
+  renice -n 10 -p $$ >/dev/null
+  check inspection --suite inspect --timeout 45
+fi

@@ -21,7 +21,11 @@ state() { sinfo --noheader --partition=main --nodes="$1" --format='%T %E'; }
 drained() { sinfo --noheader --states=drain --format=%N; }
 await_no_jobs() { await '^$' squeue --noheader; }
 # With as little in its environment as slurmd gives it.
-health_check() { env -i SLURMD_NODENAME="$1" $deploy/slurm/health-check.sh; }
+call_health_check() { env -i SLURMD_NODENAME="$1" $deploy/slurm/health-check.sh; }
+# loaded_ago NODE MINUTES
+loaded_ago() { touch --date="$2 minutes ago" "/run/fleetpeak/$1.loaded"; }
+# As when the hour is up.
+health_check() { loaded_ago "$1" 60 && call_health_check "$1"; }
 # start_job SBATCH_OPTION...: prints the id of a job that holds its share of a node until it is cancelled.
 start_job() {
   local job
@@ -40,6 +44,42 @@ logs=/var/log/fleetpeak
 
 step "slurmd runs the health check as it starts"
 for node in gpu{1..4}; do await '^pass pass$' card_states "$node"; done
+
+step "an idle node is loaded about once an hour, and only inspected in between"
+# suite_after MINUTES: that of a call which comes so long after gpu1's last loaded test.
+suite_after() {
+  rm -f $logs/gpu1.*.log
+  if (($#)); then loaded_ago gpu1 "$1"; fi
+  call_health_check gpu1 && grep --no-filename --only-matching 'suite [a-z]*,' $logs/gpu1.*.log
+}
+await '^$' pgrep --full health-check.sh
+expect '^suite inspect,$' suite_after 50
+expect '^suite quick,$' suite_after 58
+expect '^suite inspect,$' suite_after
+expect '^suite quick,$' suite_after -600
+
+step "Slurm has a busy node inspected, whose Xid drains it and leaves its job running"
+holder=$(start_job --nodelist=gpu2 --gres=gpu:2)
+loaded_ago gpu2 60
+rm -f $logs/gpu2.*.log
+fleet gpu2.toml gpu2 gpu2:{0,1}:gpu_busy
+health_check_interval 2
+scontrol reconfigure
+await '^PASS .*suite inspect' cat $logs/gpu2.inspection.log
+fleet gpu2.toml gpu2 gpu2:{0,1}:gpu_busy gpu2:1:xid_error::48
+await '^draining fleetpeak: xid_error' state gpu2
+expect '^RUNNING$' squeue --noheader --jobs="$holder" --format=%T
+[[ ! -e $logs/gpu2.health-check.log ]]
+
+step "an inspection after a reboot has it resumed"
+fleet gpu2.toml gpu2
+await '^(mixed|allocated) none$' state gpu2
+health_check_interval 3600
+scontrol reconfigure
+scancel "$holder"
+await_no_jobs
+await '^$' pgrep --full health-check.sh
+rm $logs/gpu2.epilog.log
 
 step "the acceptance job runs under srun, and its exit code is the verdict"
 fleet all.toml 'gpu[1-4]'
@@ -64,9 +104,14 @@ exits 1 health_check gpu3
 expect '^fail pass$' card_states gpu3
 # The coordinator acts in the background; gpu2's resumption shows that it has got past gpu3.
 
-step "the drained node is resumed once it passes"
+step "the drained node is resumed once it passes under load, and not by an inspection"
 fleet gpu2.toml gpu2
+loaded_ago gpu2 5
+call_health_check gpu2 || true
+expect 'suite inspect' cat $logs/gpu2.inspection.log
+expect '^pass fail$' card_states gpu2
 exits 0 health_check gpu2
+expect 'suite health' cat $logs/gpu2.health-check.log
 await '^idle none$' state gpu2
 expect '^drained new cables$' state gpu3
 fleet gpu3.toml gpu3
@@ -101,12 +146,12 @@ await_no_jobs
 expect 'UNTESTED +gpu1 GPU 1' cat $logs/gpu1.epilog.log
 expect ' none$' state gpu1
 
-step "the health check leaves a node with a job alone"
+step "the health check does not load a node with a job"
 fleet gpu1.toml gpu1 gpu1:0:low_clock:0.3
 holder=$(start_job --nodelist=gpu1 --gres=gpu:1)
 rm $logs/gpu1.*.log
 exits 0 health_check gpu1
-[[ ! -e $logs/gpu1.health-check.log ]]
+[[ ! -e $logs/gpu1.health-check.log && -e $logs/gpu1.inspection.log ]]
 
 step "the epilog tests the card that was given back, and not the faulty one that a job holds"
 srun --nodelist=gpu1 --cpus-per-task=1 --gres=gpu:1 true
@@ -164,6 +209,16 @@ cat waiting.toml >gpu2.toml
 wait "$check"
 wait "$job"
 [[ -e job-ran ]]
+
+step "no job waits for an inspection"
+await_no_jobs
+call_health_check gpu2 &
+check=$!
+await "[0-9]" pgrep --full "^fleetpeak run --suite inspect .*gpu2.toml"
+exits 0 timeout 20 srun --nodelist=gpu2 true
+cat waiting.toml >gpu2.toml
+wait "$check"
+mv waiting.toml gpu2.toml
 
 step "a node with fewer cards than the job asked for fails, with no coordinator too"
 sed -i 's/gpus = 2/gpus = 1/' gpu4.toml

@@ -45,8 +45,13 @@ NodeName=gpu[1-3] NodeHostname=head NodeAddr=127.0.0.1 Port=[7001-7003] CPUs=2 R
 NodeName=gpu4 NodeHostname=head NodeAddr=127.0.0.1 Port=7004 CPUs=2 RealMemory=1000 Gres=gpu:h100:2,shard:4
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=second Nodes=gpu[1-2]
-Include $deploy/slurm/fleetpeak.conf
+Include /etc/slurm/fleetpeak.conf
 END
+health_check_interval() {
+  sed "s/^HealthCheckInterval=.*/HealthCheckInterval=$1/" "$deploy/slurm/fleetpeak.conf" >/etc/slurm/fleetpeak.conf
+}
+# So that no call comes in the middle of a step.
+health_check_interval 3600
 
 slurmctld -D >slurmctld.log 2>&1 &
 await "UP" scontrol ping
