@@ -4,6 +4,7 @@ resources:
   - namespace.yaml
   - coordinator.yaml
   - sweep.yaml
+  - inspect.yaml
 #components: [cordon]
 images:
   - name: fleetpeak

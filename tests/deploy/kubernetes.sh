@@ -62,6 +62,85 @@ expect '^gpu1=Failed gpu2=Succeeded$' sweep_pods
 client[1]=coordinator.fleetpeak.svc:7420
 expect '^fail pass$' card_states gpu1
 
+step "the inspection's pods go to every GPU node, busy, tainted or cordoned, and to no other"
+exits 0 kubectl create -f - <<END
+apiVersion: v1
+kind: Node
+metadata: {name: login}
+status: {capacity: {cpu: 64, memory: 512Gi, pods: 100}}
+END
+inspecting() { kubectl --namespace=fleetpeak-inspect "$@"; }
+exits 0 inspecting create secret generic fleetpeak --from-file=/etc/fleetpeak/{token,ca.crt}
+exits 0 kubectl cordon gpu1
+exits 0 kubectl taint node gpu2 repair:NoExecute
+exits 0 inspecting delete pods --all --force
+inspected_nodes() { inspecting get pods -o json | jq -r '[.items[].spec.nodeName] | sort | join(" ")'; }
+await '^gpu1 gpu2 gpu3$' inspected_nodes
+inspecting get pods --field-selector spec.nodeName=gpu3 -o json | jq '.items[0]' >inspect.json
+expect '^false$' jq '.spec.containers[0].resources | tostring | contains("nvidia")' inspect.json
+
+step "the other pods' namespace would refuse them"
+jq '.metadata = {name: "inspect"}' inspect.json >misplaced.json
+expect 'violates PodSecurity "restricted' kubectl create --dry-run=server -f misplaced.json
+
+step "their loop inspects again and again, runs the ConfigMap's checks, and logs only changes"
+of_inspect() { jq -r ".spec.containers[0] | $1" inspect.json; }
+if command -v shellcheck >/dev/null; then exits 0 shellcheck --shell=bash <(of_inspect '.command[2]'); fi
+mapfile -d '' arguments < <(jq -j '.spec.containers[0] | .command + .args | .[] + "\u0000"' inspect.json)
+mapfile -t variables < <(of_inspect '.env[] |
+  .name + "=" + (.value // {"spec.nodeName": "gpu3"}[.valueFrom.fieldRef.fieldPath])')
+# As the kubelet lays out a ConfigMap.
+checks=$(of_inspect '.volumeMounts[] | select(.name == "checks").mountPath')
+mkdir -m 777 "$checks"
+mkdir -m 755 "$checks/..2030"
+ln -s ..2030 "$checks/..data"
+ln -s ..data/disk "$checks/disk"
+printf '#!/bin/sh\nprintenv FLEETPEAK_HOST >>/run/checked\n' >"$checks/disk"
+chmod "$(printf %o "$(jq '.spec.volumes[] | select(.name == "checks").configMap.defaultMode' inspect.json)")" \
+  "$checks/disk"
+mount -t tmpfs none /sys/module
+mkdir /sys/module/nvidia
+echo 570.1 >/sys/module/nvidia/version
+# start_pod PERIOD_SECONDS: sets `pod` to the id of its process.
+start_pod() {
+  unshare --mount bash -ec 'mount -t tmpfs none /tmp; read_only / /usr /etc /var/lib; exec "$@"' - \
+    env -u TMPDIR HOME=/root "${variables[@]}" PERIOD_SECONDS="$1" "${arguments[@]}" --simulate /run/gpu3.toml \
+    >pod.log 2>&1 &
+  pod=$!
+}
+fleet /run/gpu3.toml gpu3 gpu3:0:gpu_busy
+start_pod 1
+await '^gpu3.gpu3.gpu3' cat /run/checked
+expect '^1$' grep --count ^PASS pod.log
+fleet /run/gpu3.toml gpu3 gpu3:0:gpu_busy gpu3:0:xid_error::48
+await 'FAIL +gpu3 GPU 0: xid_error' cat pod.log
+expect '^fail ' card_states gpu3
+fleet /run/gpu3.toml gpu3
+await '^2$' grep --count ^PASS pod.log
+
+step "it ends for a new driver, and at once on SIGTERM, asleep or inspecting"
+echo 580.1 >/sys/module/nvidia/version
+await '^$' ps --no-headers --pid "$pod"
+wait "$pod"
+# stop_pod_in PROGRAM
+stop_pod_in() {
+  await '[0-9]' pgrep --parent "$pod" "$1"
+  local asked=$SECONDS
+  kill "$pod"
+  wait "$pod" || fail "the pod ended with $? in $1"
+  ((SECONDS - asked < 5)) || fail "the pod took $((SECONDS - asked)) s to end in $1"
+}
+start_pod 30000
+stop_pod_in sleep
+printf '#!/bin/sh\ntouch /run/checking\nexec sleep 60\n' >"$checks/disk"
+start_pod 1
+await '^/run/checking$' ls /run/checking
+inspection=$(pgrep --parent "$pod" fleetpeak)
+stop_pod_in fleetpeak
+# As the runtime would. A report that came later would disturb the next steps.
+kill -KILL "$inspection" 2>/dev/null || true
+umount /sys/module
+
 step "the MPIJob's pods are admitted"
 kubectl patch --local -f $deploy/kubernetes/mpijob.yaml --type=merge -p '{}' -o json >mpijob.json
 for role in Launcher Worker; do
