@@ -43,15 +43,39 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "CUDA does not start on {{ $labels.host }}"
+          summary: "The driver or CUDA does not start on {{ $labels.host }}"
 
-      - alert: FleetpeakGpusStale
-        expr: count by (host) (fleetpeak_gpu_finding{code="stale", simulated="false"})
+      # Cards that are only inspected never turn stale, so their alert cannot stand in for this one.
+      - alert: FleetpeakNodeSilent
+        expr: max by (host) (fleetpeak_node_finding{code="stale", simulated="false"})
         for: 1h
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value }} of the GPUs of {{ $labels.host }} have no recent result"
+          summary: "{{ $labels.host }} has stopped reporting"
+
+      - alert: FleetpeakGpusStale
+        expr: >
+          count by (host) (fleetpeak_gpu_finding{code="stale", simulated="false"})
+          unless on (host) fleetpeak_node_finding{code="stale", simulated="false"}
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} of the GPUs of {{ $labels.host }} have had no recent test under load"
+
+      # A card that has only been inspected has no age. It gets as long as any other has before it turns stale.
+      - alert: FleetpeakGpusNeverLoaded
+        expr: >
+          count by (host) (
+            fleetpeak_gpu_finding{code="incomplete", severity="untested", simulated="false"}
+            unless on (UUID) fleetpeak_gpu_age_seconds
+          )
+        for: 48h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} of the GPUs of {{ $labels.host }} have never been tested under load"
 
       - alert: FleetpeakDrainHalted
         expr: fleetpeak_drain_halted == 1

@@ -71,13 +71,47 @@ tests:
         eval_time: 65m
         exp_alerts:
           - exp_labels: {host: a, severity: warning}
-            exp_annotations: {summary: 2 of the GPUs of a have no recent result}
+            exp_annotations: {summary: 2 of the GPUs of a have had no recent test under load}
       - {alertname: FleetpeakDriverError, eval_time: 10m}
       - alertname: FleetpeakDriverError
         eval_time: 20m
         exp_alerts:
           - exp_labels: {host: b, severity: warning}
-            exp_annotations: {summary: CUDA does not start on b}
+            exp_annotations: {summary: The driver or CUDA does not start on b}
+
+  - name: a silent node gives one alert, whether or not its cards are stale too
+    interval: 1m
+    input_series:
+      - {series: 'fleetpeak_node_finding{host="a", code="stale", simulated="false"}', values: 1x70}
+      - {series: 'fleetpeak_gpu_finding{host="a", gpu="0", code="stale", simulated="false"}', values: 1x70}
+      - {series: 'fleetpeak_node_finding{host="b", code="stale", simulated="false"}', values: 1x70}
+      - {series: 'fleetpeak_node_finding{host="c", code="stale", simulated="true"}', values: 1x70}
+    alert_rule_test:
+      - {alertname: FleetpeakGpusStale, eval_time: 65m}
+      - {alertname: FleetpeakNodeSilent, eval_time: 50m}
+      - alertname: FleetpeakNodeSilent
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {host: a, severity: warning}
+            exp_annotations: {summary: a has stopped reporting}
+          - exp_labels: {host: b, severity: warning}
+            exp_annotations: {summary: b has stopped reporting}
+
+  - name: a card that is inspected and never loaded
+    interval: 5m
+    input_series:
+      - series: fleetpeak_gpu_finding{host="a", UUID="A", code="incomplete", severity="untested", simulated="false"}
+        values: 1x600
+      - series: fleetpeak_gpu_finding{host="b", UUID="B", code="incomplete", severity="untested", simulated="false"}
+        values: 1x600
+      - {series: 'fleetpeak_gpu_age_seconds{host="b", UUID="B", simulated="false"}', values: 60x600}
+    alert_rule_test:
+      - {alertname: FleetpeakGpusNeverLoaded, eval_time: 47h}
+      - alertname: FleetpeakGpusNeverLoaded
+        eval_time: 49h
+        exp_alerts:
+          - exp_labels: {host: a, severity: warning}
+            exp_annotations: {summary: 1 of the GPUs of a have never been tested under load}
 
   - name: the coordinator's own state
     interval: 1m

@@ -53,6 +53,12 @@ step "the failures fire, and the busy card does not"
 await '^FleetpeakGpuFailed:gpu2:wrong_result FleetpeakNodeFailed:gpu3:missing_gpu$' \
   query 'ALERTS{alertstate="firing"}' '"\(.metric.alertname):\(.metric.host):\(.metric.code)"'
 
+step "of a node that is only inspected, the node has an age and the cards have none"
+fleet inspected.toml gpu5
+exits 0 fleetpeak run --suite inspect --simulate inspected.toml "${client[@]}"
+await '^gpu5$' query 'ALERTS{alertname="FleetpeakGpusNeverLoaded"}' .metric.host
+expect '^fleetpeak_node_age_seconds$' query '{__name__=~".*_age_seconds", host="gpu5"}' .metric.__name__
+
 step "the coordinator's absence is noticed"
 kill "$coordinator"
 wait "$coordinator"
