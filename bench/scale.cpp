@@ -1,29 +1,15 @@
 // The coordinator at fleet size, through real gRPC and SQLite, on simulated cards. Prints Markdown, and
 // exits with 1 if a target is missed.
-#include <fmt/format.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-
 #include <atomic>
-#include <csignal>
-#include <latch>
 #include <thread>
 
+#include "bench/fleet_bench.h"
 #include "common/statistics.h"
-#include "coordinator/client/fleet_client.h"
-#include "tests/support/deliveries.h"
-#include "tests/support/sandbox.h"
 
 namespace fleetpeak {
 namespace {
 
-struct Cost {
-  double seconds = 0;
-  /// Of the largest process.
-  double gib = 0;
-};
-
-class ScaleBench {
+class ScaleBench : FleetBench {
  public:
   bool run_all() {
     fmt::print("| Simulated H100s, suite `quick` | Measured | Target |\n|---|--:|--:|\n");
@@ -34,45 +20,6 @@ class ScaleBench {
   }
 
  private:
-  void row(const std::string& what, double value, const char* unit, double target = 0) {
-    fmt::print("| {} | {:.3g} {} | {} |\n", what, value, unit,
-               target > 0 ? fmt::format("{} {}", target, unit) : "");
-    std::fflush(stdout);
-    met_ &= target == 0 || value <= target;
-  }
-
-  static Cost await(const testing::Process& process) {
-    int status = 0;
-    rusage usage{};
-    wait4(process.pid, &status, 0, &usage);
-    if (status != 0) throw std::runtime_error(fmt::format("a command ended with status {:#x}", status));
-    return {seconds_since(process.started), static_cast<double>(usage.ru_maxrss) / (1 << 20)};
-  }
-
-  Cost sweep(int nodes, const std::string& flags) {
-    sandbox_.write(
-        "fleet.toml",
-        fmt::format("[[nodes]]\nhosts = 'n[1-{}]'\ngpus = 8\nmodel = 'NVIDIA H100 80GB HBM3'\n", nodes));
-    return await(sandbox_.start("exec fleetpeak run --simulate fleet.toml " + flags));
-  }
-
-  pb::Delivery simulated_run(int nodes) {
-    sweep(nodes, "--db made.db");
-    return testing::latest_delivery(sandbox_.path("made.db"));
-  }
-
-  void start_coordinator(const std::string& database) {
-    coordinator_ = sandbox_.start("exec fleetpeak coordinator --listen 127.0.0.1:0 --db " + database);
-    testing::eventually([&] { return sandbox_.read(coordinator_.name + ".err").ends_with('\n'); });
-    const std::string line = sandbox_.read(coordinator_.name + ".err");
-    address_ = line.substr(line.rfind(' ') + 1, line.size() - line.rfind(' ') - 2);
-  }
-
-  Cost stop_coordinator() const {
-    kill(coordinator_.pid, SIGTERM);
-    return await(coordinator_);
-  }
-
   void measure_one_job() {
     const Cost small = sweep(1250, "--db small.db");
     const Cost large = sweep(12'500, "--db large.db");
@@ -102,27 +49,14 @@ class ScaleBench {
     std::atomic<int> passed = 0;
     std::vector<std::jthread> threads;
     for (const pb::Update& node : fleet.updates()) {
-      threads.emplace_back([&] { passed += report_alone(fleet.run(), node, connected) == pb::PASS ? 1 : 0; });
+      threads.emplace_back(
+          [&] { passed += report_alone(fleet.run(), node, "", connected) == pb::PASS ? 1 : 0; });
     }
     threads.clear();
     row(fmt::format("{} workers connected at once, until all had a verdict", passed.load()),
         seconds_since(started), "s");
     met_ &= passed == workers;
     stop_coordinator();
-  }
-
-  pb::Verdict report_alone(const pb::Run& run, const pb::Update& node, std::latch& connected) const {
-    constexpr coordinator::FleetClient::Patience patience{60, 300};
-    const coordinator::FleetClient remote(coordinator::Address::parse(address_, ""), {});
-    pb::Delivery delivery;
-    (*delivery.mutable_run() = run).set_id("run-of-" + node.inventory(0).host() + ".");
-    remote.deliver(delivery, patience);
-    connected.arrive_and_wait();
-    *delivery.add_updates() = node;
-    remote.deliver(delivery, patience);
-    pb::JudgeRequest request;
-    *request.mutable_run() = delivery.run();
-    return remote.judge(request, patience).report().verdict();
   }
 
   void measure_long_history() {
@@ -140,7 +74,7 @@ class ScaleBench {
       runs.push_back(sweep(1, "--coordinator " + address_).seconds);
       std::latch connected(1);
       const Clock::time_point started = Clock::now();
-      met_ &= report_alone(fleet.run(), node, connected) == pb::PASS;
+      met_ &= report_alone(fleet.run(), node, "", connected) == pb::PASS;
       verdicts.push_back(seconds_since(started));
       histories.push_back(await(sandbox_.start(fmt::format(
                                     "exec fleetpeak history {} --last 40 --coordinator {}", uuid, address_)))
@@ -151,11 +85,6 @@ class ScaleBench {
     row("One card's history", median(histories), "s", 0.2);
     stop_coordinator();
   }
-
-  testing::Sandbox sandbox_;
-  testing::Process coordinator_;
-  std::string address_;
-  bool met_ = true;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "common/environment.h"
+#include "common/interrupt.h"
 
 namespace fleetpeak {
 namespace {
@@ -48,12 +49,13 @@ bool read_output(const Running& program, ProgramResult& result) {
 }  // namespace
 
 std::vector<ProgramResult> run_programs(const std::vector<std::vector<std::string>>& commands, double seconds,
-                                        const std::string& input) {
+                                        const std::string& input, OnInterrupt on_interrupt) {
+  const auto gives_up = [&] { return on_interrupt == OnInterrupt::kill && interrupt_signal() != 0; };
   const Clock::time_point deadline = in_seconds(seconds);
   std::vector<Running> programs(commands.size());
   std::vector<ProgramResult> results(commands.size());
   for (std::size_t i = 0; i < commands.size(); ++i) start(commands[i], input, programs[i], results[i]);
-  for (bool any_left = true; any_left && Clock::now() < deadline;) {
+  for (bool any_left = true; any_left && Clock::now() < deadline && !gives_up();) {
     any_left = false;
     std::vector<pollfd> pipes;
     for (std::size_t i = 0; i < commands.size(); ++i) {

@@ -17,8 +17,10 @@ struct ProgramResult {
   std::string output;
 };
 
+enum class OnInterrupt { wait, kill };
+
 /// All at once, each without fleetpeak's token. One that is late is killed, with all that it has started.
 std::vector<ProgramResult> run_programs(const std::vector<std::vector<std::string>>& commands, double seconds,
-                                        const std::string& input = {});
+                                        const std::string& input, OnInterrupt on_interrupt);
 
 }  // namespace fleetpeak

@@ -84,7 +84,8 @@ Event* Digest::record(const Line& line, Event::Kind kind, const std::string& bus
   event.set_pci_bus_id(bus_id);
   event.set_number(number);
   event.set_grade(grade);
-  event.set_text(one_line(std::string_view(line.message).substr(0, longest_text)));
+  event.set_text(one_line(std::string_view(line.message).substr(0, longest_text)) +
+                 (line.message.size() > longest_text ? "..." : ""));
   event.set_time(one_line(std::string_view(line.stamp).substr(0, longest_stamp)));
   // 0 stands for an event that is in no log.
   event.set_position(line.sequence ? *line.sequence + 1 : lines_);

@@ -45,7 +45,7 @@ Form read_journal_entry(std::string_view text, Line& line) {
 
 Form read_prefixes(std::string_view text, Line& line) {
   static const RE2 colour(R"(\x1b\[[0-9;]*m)", RE2::Latin1);
-  static const RE2 kmsg(R"(\d+,(\d{1,19}),(\d{1,18}),[^;]*;)", RE2::Latin1);
+  static const RE2 kmsg(R"(\d{1,4},(\d{1,19}),(\d{1,18}),[-c+](?:,[^;]*)?;)", RE2::Latin1);
   // A parallel shell's host or grep's file, and then the priority of dmesg -r or -x.
   static const RE2 origin(
       R"([\w./-]+: ?(\[ *\d+\.\d+\]|\[\w{3} \w{3} |\w{3} [ \d]\d \d\d:|\d{4}-\d\d-\d\dT))", RE2::Latin1);
@@ -54,6 +54,7 @@ Form read_prefixes(std::string_view text, Line& line) {
                         R"(\pL\S{2,4} +\d\d? \d\d:\d\d:\d\d\S*|\d{10}\.\d{6}) )",
                         RE2::Latin1);
   static const RE2 bracket(R"(\[ *([^\]]*\d[^\]]*)\] ?)", RE2::Latin1);
+  static const RE2 microseconds(R"(:\d\d,\d{6})", RE2::Latin1);
   static const RE2 kernel(R"((?:[\w.-]+ )?kernel(?:\[\d+\])?: )", RE2::Latin1);
   static const RE2 program(R"([\w.-]+ [\w./@()-]+(?:\[\d+\])?: )", RE2::Latin1);
 
@@ -75,7 +76,7 @@ Form read_prefixes(std::string_view text, Line& line) {
   const bool by_bracket = !by_wall && RE2::Consume(&rest, bracket, &line.stamp);
   read_time(line);
   // Of the stamps of the wall clock, only dmesg's has a comma.
-  const bool by_dmesg = line.stamp.find(',') != std::string::npos;
+  const bool by_dmesg = line.time && RE2::PartialMatch(line.stamp, microseconds);
   if (RE2::Consume(&rest, kernel) || by_dmesg) {
     form = Form::kernel;
   } else if (Piece probe = rest; by_wall && RE2::Consume(&probe, program)) {

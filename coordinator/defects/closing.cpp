@@ -142,7 +142,9 @@ std::string condition_of(const pb::Defect& defect) {
     return "each of its cards reaches its earlier figures";
   if (defect.has_expected_gpus())
     return "the node has " + counted(defect.expected_gpus(), "GPU") + ", all tested";
-  if (defect.code() == pb::DRIVER_ERROR) return "CUDA starts, and a card is tested";
+  if (defect.code() == pb::DRIVER_ERROR)
+    return is_for_inspection(defect) ? "the driver answers an inspection"
+                                     : "CUDA starts, and a card is tested";
   if (is_for_inspection(defect)) {
     return fmt::format("an inspection no longer finds it{}",
                        inspection_needs(defect, need::heat)   ? ", while a job or a soak loads the card"

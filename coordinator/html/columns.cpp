@@ -23,6 +23,16 @@ bool is_left_out_of_brief(const FieldDescriptor& field) {
   return names.contains(field.full_name());
 }
 
+// No page shows them, and they do not compress.
+bool is_unused(const FieldDescriptor& field) {
+  static const std::set<std::string_view> names{
+      "fleetpeak.v1.Node.last_inspection", "fleetpeak.v1.Run.like_nodes",
+      "fleetpeak.v1.Inspection.boot_id",   "fleetpeak.v1.Inspection.events",
+      "fleetpeak.v1.Inspection.host",      "fleetpeak.v1.CardState.uuid",
+      "fleetpeak.v1.Counters.energy_j",    "fleetpeak.v1.Counters.power_cap_us"};
+  return names.contains(field.full_name());
+}
+
 class Column {
  public:
   void add(const std::string& cell) {
@@ -90,7 +100,7 @@ void append_columns(std::string& json, const std::vector<Record>& records, const
   const google::protobuf::Descriptor* type = records.empty() ? nullptr : records[0].message->GetDescriptor();
   for (int i = 0; type != nullptr && i < type->field_count(); ++i) {
     const FieldDescriptor& field = *type->field(i);
-    if (&field == left_out) continue;
+    if (&field == left_out || is_unused(field)) continue;
     json += fmt::format("{}\"{}\":", json.ends_with('{') ? "" : ",", field.name());
     if (field.is_repeated() || field.cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE) {
       append_nested(json, records, field, left_out);

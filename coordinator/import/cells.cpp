@@ -66,7 +66,8 @@ Sheet::Columns result_columns() {
                       {"power", "power_w", power},
                       {"temperature.gpu", "temp_c"},
                       {"temperature", "temp_c", temperature},
-                      {"temp", "temp_c", temperature}}};
+                      {"temp", "temp_c", temperature}},
+          .else_expected = ", and it is neither the output of nvidia-smi -q nor a kernel log"};
 }
 
 Sheet::Quantity value_of(const Sheet::Line& line) {

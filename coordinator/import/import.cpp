@@ -8,6 +8,7 @@
 
 #include "catalog/tests.h"
 #include "common/input.h"
+#include "coordinator/import/cells.h"
 #include "coordinator/import/measured.h"
 #include "coordinator/import/recordings.h"
 
@@ -68,7 +69,7 @@ pb::Report import_files(const std::vector<std::string>& paths, const std::string
   Recordings recordings(host);
   for (const std::string& path : paths) {
     LineReader file(path);
-    if (is_recording(file.head())) {
+    if (!Sheet::has_header(file.head(), result_columns()) && is_recording(file.head())) {
       recordings.read(file);
     } else if (paths.size() == 1 && host.empty()) {
       return import_results(file.text(max_results_bytes), file.name());

@@ -122,7 +122,7 @@ class CsvReader {
     expect_usual_tests();
     for (auto& [key, card] : cards_) {
       for (const auto& [test, samples] : card.tests) summarise(test, samples, *card.gpu);
-      keep_marks(card);
+      keep_marks(card.marked, *card.gpu);
     }
     for (const auto& [node, tests] : node_tests_) {
       for (const auto& [test, samples] : tests) summarise(test, samples, *node);
@@ -133,7 +133,11 @@ class CsvReader {
     run.set_simulated(run.simulated());
     run.set_imported_from(source);
     run.add_blind_spots("wrong answers, single SMs, the network, or the driver's reasons for a low clock");
-    if (cards_.empty()) expect_no_cards(run);
+    if (cards_.empty()) {
+      expect_no_cards(run);
+    } else {
+      for (const auto& [node, marks] : node_marks_) keep_marks(marks, *node);
+    }
     std::set<std::string> guessed;
     for (const auto& [test, unit] : units_) {
       using enum Unit::Kind;
@@ -197,11 +201,12 @@ class CsvReader {
   }
 
   // These faults leave no trace in the columns, and a failed card must not pass by being saved as CSV.
-  static void keep_marks(const CardRows& card) {
+  static void keep_marks(const std::string& marked, auto& owner) {
     for (const char* code : {"slow_sm", "memory_error", "wrong_result", "regression", "missing_gpu",
-                             "slow_host_link", "slow_gpu_link", "slow_network"}) {
-      if (card.marked.find(code) == std::string::npos) continue;
-      add_skip(*card.gpu, fmt::format("The check for {}", code),
+                             "slow_host_link", "slow_gpu_link", "slow_network", "xid_error", "needs_reset",
+                             "power_brake", "pcie_error", "fabric_error", "site_check"}) {
+      if (marked.find(code) == std::string::npos) continue;
+      add_skip(owner, fmt::format("The check for {}", code),
                "the file marks it as failed, and only a report's JSON has the evidence");
     }
   }

@@ -174,14 +174,22 @@ char shown_decimal_mark(const std::string& number) {
 
 Sheet::Sheet(std::string_view text, std::string source, const Columns& columns)
     : text_(text), source_(std::move(source)) {
-  find_header(columns);
+  if (const std::vector<std::string> missing = find_header(columns); !missing.empty()) {
+    throw InputError(
+        fmt::format("{}:{}: found no header with the columns {}{}", source_,
+                    std::max<std::size_t>(header_line_, 1), joined(columns.required),
+                    header_.empty() ? columns.else_expected : "; this line lacks " + joined(missing)));
+  }
   place_columns(columns);
   find_decimal_mark(columns.numeric);
 }
 
-void Sheet::find_header(const Columns& columns) {
+bool Sheet::has_header(std::string_view text, const Columns& columns) {
+  return Sheet(text).find_header(columns).empty();
+}
+
+std::vector<std::string> Sheet::find_header(const Columns& columns) {
   std::vector<std::string> fewest_missing = columns.required;
-  std::size_t best_line = 1;
   for (std::size_t number = 1; number <= max_title_lines && !text_.empty() && !fewest_missing.empty();
        ++number) {
     const std::string_view line = take_line(text_).substr(0, max_row_bytes);
@@ -193,16 +201,12 @@ void Sheet::find_header(const Columns& columns) {
           missing, [&](const std::string& name) { return !places_of(name, cells, columns.aliases).empty(); });
       if (missing.size() >= fewest_missing.size()) continue;
       fewest_missing = missing;
-      best_line = header_line_ = number;
+      header_line_ = number;
       separator_ = separator;
       header_ = cells;
     }
   }
-  if (!fewest_missing.empty()) {
-    throw InputError(fmt::format("{}:{}: found no header with the columns {}{}", source_, best_line,
-                                 joined(columns.required),
-                                 header_.empty() ? "" : "; this line lacks " + joined(fewest_missing)));
-  }
+  return fewest_missing;
 }
 
 void Sheet::place_columns(const Columns& columns) {

@@ -62,16 +62,22 @@ class Sheet {
     std::vector<std::string> numeric;
     /// The preferred ones first.
     std::vector<Alias> aliases;
+    /// Ends the message for a file in which no line has any of them.
+    std::string else_expected;
   };
 
   /// The text outlives the sheet.
   Sheet(std::string_view text, std::string source, const Columns& columns);
 
+  static bool has_header(std::string_view text, const Columns& columns);
+
   /// The rows below the header, but for empty ones, comments and repeats of the header.
   void for_each_line(const std::function<void(const Line&)>& visit) const;
 
  private:
-  void find_header(const Columns& columns);
+  explicit Sheet(std::string_view text) : text_(text) {}
+  /// Gives the columns that the best line lacks.
+  std::vector<std::string> find_header(const Columns& columns);
   void place_columns(const Columns& columns);
   void find_decimal_mark(const std::vector<std::string>& numeric);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/judge/inspection/needs.h"
 #include "coordinator/judge/presence.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/words.h"
@@ -40,6 +41,11 @@ void check_reporting(const pb::Run& run, pb::Node& node) {
                     tests_cards(run.tests()) ? "CUDA would not start" : "The driver cannot be asked",
                     node.driver_error().empty() ? "it lists no card" : node.driver_error()),
         "Mend that and test the node again. Its cards are untested, not bad.");
+    if (!tests_cards(run.tests())) {
+      pb::Target& target = *node.mutable_findings()->rbegin()->add_targets();
+      target.set_test(inspection_test());
+      target.add_needs(need::driver);
+    }
   }
 }
 

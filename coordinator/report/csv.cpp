@@ -12,10 +12,23 @@ namespace {
 
 std::string number_cell(bool present, double value) { return present ? fmt::format("{:.7g}", value) : ""; }
 
+bool is_from_inspection(const pb::Finding& finding) {
+  return std::ranges::any_of(finding.tests(), is_inspection);
+}
+
+/// Its cards' rows would then all say that they passed.
+bool fails_inspection(const pb::Node& node) {
+  return std::ranges::any_of(node.findings(), [](const pb::Finding& finding) {
+    return finding.severity() == pb::FAIL && is_from_inspection(finding);
+  });
+}
+
 std::string codes_cell(const pb::Node& node, const pb::Gpu& gpu) {
   std::vector<std::string> codes;
   for (const auto* findings : {&gpu.findings(), &node.findings()}) {
     for (const pb::Finding& finding : *findings) {
+      // A code has no severity here, and `judge` takes some for failures.
+      if (finding.severity() == pb::NOTE && is_from_inspection(finding)) continue;
       if (std::ranges::count(codes, name_of(finding.code())) == 0) codes.push_back(name_of(finding.code()));
     }
   }
@@ -105,7 +118,7 @@ void write_csv(std::ostream& out, const pb::Report& report) {
       << (scoped ? ",scope,group\n" : "\n");
   for (const pb::Node& node : report.nodes()) {
     for (const pb::Gpu& gpu : node.gpus()) write_card(out, report.run(), node, gpu, scoped);
-    if (node.gpus().empty() || has_own_outcomes(node))
+    if (node.gpus().empty() || has_own_outcomes(node) || fails_inspection(node))
       write_card(out, report.run(), node, own_rows_of(node), scoped);
   }
 }

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "catalog/planned.h"
 #include "kernels/catalog/catalog.h"
 #include "worker/child/node_tests.h"
 #include "worker/simulator/card_tests.h"
@@ -33,8 +34,10 @@ TEST(KnownTests, EachOfACardHasARunnerOfItsKindAndASimulation) {
 TEST(KnownTests, EachOfANodeOrAGroupHasARunnerAndASimulation) {
   std::vector<std::string> expected;
   for (const TestInfo& test : known_tests()) {
-    // A node has room for the exchanges of one test, which the worker plays itself.
-    if (test.scope != Scope::card && test.name != test_of_kind(TestKind::exchange))
+    // A node has room for the exchanges of one test, which the worker plays itself, as it does the
+    // inspection.
+    if (test.scope != Scope::card && !is_inspection(test.name) &&
+        test.name != test_of_kind(TestKind::exchange))
       expected.push_back(test.name);
   }
   std::vector<std::string> served;

@@ -167,7 +167,10 @@ TEST_F(SimulatedNetwork, PassingAmongNodesThatAreAsBadClearsNothing) {
   for (const char* how : {"loss = 0.5", "port = 1\nloss = 1", "port = 1"}) {
     const std::string bad = fault("n[1-3]", "slow_network", how);
     EXPECT_EQ(sweep(nodes("n[1-8]", 1) + bad, "--only network").status, 1) << how;
-    EXPECT_EQ(sweep(nodes("n[1-3]", 1) + bad, "--only network").status, 0) << how;
+    EXPECT_EQ(sweep(nodes("n[1-3]", 1) + bad, "--only network").status,
+              // The inspection knows what a port was before.
+              std::string_view(how).starts_with("port") ? 1 : 0)
+        << how;
     sweep(nodes("n[1-5]", 1) + bad, "--only network");
     EXPECT_EQ(ask("report --format hostlist").out, "n[1-3]\n") << how;
     // The third time it is needed.

@@ -37,7 +37,7 @@ TEST_F(MainJob, ASlowCardFailsTheJobAndTheStoredReportIsTheSame) {
   const Outcome stored = run("fleetpeak report --format json");
   EXPECT_EQ(stored.status, 1);
   EXPECT_EQ(card(stored.json(), 2, 5), card(outcome.json(), 2, 5));
-  EXPECT_EQ(run("sqlite3 runs.db 'PRAGMA user_version'").out, "2\n");
+  EXPECT_EQ(run("sqlite3 runs.db 'PRAGMA user_version'").out, "3\n");
 }
 
 TEST_F(MainJob, SimulatedNoiseDiffersBetweenRunsUnlessItsSeedIsGiven) {

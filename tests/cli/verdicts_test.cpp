@@ -259,6 +259,7 @@ TEST_F(Verdicts, AbsentTelemetryHidesNoFault) {
     result.erase("telemetry");
     result.erase("other_readings");
   }
+  report["nodes"][0].erase("inspections");
   EXPECT_THAT(findings(judged_again(report)), ElementsAre("gpu1/0:low_clock"));
 }
 

@@ -53,6 +53,22 @@ await suite(async () => {
     assert_has(sandbox.run(`${command} --db :memory:`, 1), 'gpu4 GPU 0: wrong_result');
   });
 
+  await page_test('an inspection shows its readings, what it could not read, and how to repeat it', async tab => {
+    sandbox.write('FLEET.toml', nodes('gpu1', 2, undefined, 'ports = 4') + fault('gpu1', 'needs_reset', 'gpu = 1'));
+    sandbox.run('fleetpeak run --simulate FLEET.toml --suite inspect --db :memory: --format html -o live.html', 1);
+    await tab.open(sandbox.url('live.html', '#node=gpu1'), '#inspection');
+    assert.equal((await tab.texts('#inspection tbody tr')).length, 6);
+    assert.deepEqual(await tab.texts('#node-results'), []);
+    assert.equal(await tab.text('#sheet pre'), 'fleetpeak run --suite inspect --simulate FLEET.toml');
+
+    sandbox.write('a.log', '[1.000000] NVRM: Xid (PCI:0000:19:00): 79, pid=1, GPU has fallen off the bus.\n');
+    sandbox.write('b.log', '[1.000000] Linux version 6.8.0\n');
+    sandbox.run('fleetpeak judge a.log b.log --host gpu7 --format html -o recorded.html', 1);
+    await tab.open(sandbox.url('recorded.html', '#node=gpu7'), '#inspection');
+    assert_has(await tab.text('#inspection'), "Could not read the cards' state");
+    assert_has(sandbox.run(await tab.text('#sheet pre'), 1), 'gpu7', 'Xid 79');
+  });
+
   await page_test('an SM that is slow or wrong is named', async tab => {
     const result = (at, index) => report.nodes[at].gpus[index].results.find(({test}) => test === 'fp32');
     await tab.open(page_of(2, 3));

@@ -64,7 +64,7 @@ class Scopes : public WithCoordinator {
     const JobServer server(session, JobServer::Reach::loopback);
     const worker::Invitation invitation{server.token(), {fmt::format("127.0.0.1:{}", server.port())}};
     const auto take_part = [&](int rank) {
-      worker::work(worker::JobClient::connect(invitation, rank, setup.deadline).value(), {}, 2, nullptr);
+      worker::work(worker::JobClient::connect(invitation, rank, setup.deadline).value(), {}, {}, 2, nullptr);
     };
     std::thread other(take_part, 1);
     take_part(0);

@@ -97,7 +97,7 @@ int nvmlDeviceGetNvLinkRemoteDeviceType(const unsigned* /*device*/, unsigned /*l
   return 0;
 }
 
-int nvmlDeviceGetFieldValues(const unsigned* device, int /*count*/, nvml::FieldValue* value) {
+static void answer_field(const unsigned* device, nvml::FieldValue* value) {
   static std::uint64_t replays = 1000;
   const auto answer = [&](unsigned number) {
     value->type = nvml::unsigned_value;
@@ -120,6 +120,9 @@ int nvmlDeviceGetFieldValues(const unsigned* device, int /*count*/, nvml::FieldV
   } else {
     value->status = 3;
   }
+}
+int nvmlDeviceGetFieldValues(const unsigned* device, int count, nvml::FieldValue* values) {
+  for (int i = 0; i < count; ++i) answer_field(device, values + i);
   return 0;
 }
 }

@@ -6,6 +6,7 @@
 
 #include "tests/support/sandbox.h"
 #include "worker/node/pci_path.h"
+#include "worker/node/sysfs.h"
 
 namespace fleetpeak::worker {
 namespace {

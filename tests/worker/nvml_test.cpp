@@ -18,6 +18,14 @@ FLEETPEAK_TRANSLATE(nvmlProcessInfo_v2_t, fleetpeak::worker::nvml::ProcessInfo);
 FLEETPEAK_TRANSLATE(nvmlFieldValue_t, fleetpeak::worker::nvml::FieldValue);
 FLEETPEAK_TRANSLATE(nvmlMarginTemperature_t, fleetpeak::worker::nvml::Margin);
 FLEETPEAK_TRANSLATE(nvmlC2cModeInfo_v1_t, fleetpeak::worker::nvml::C2cMode);
+FLEETPEAK_TRANSLATE(nvmlEventSet_t, fleetpeak::worker::nvml::EventSet);
+FLEETPEAK_TRANSLATE(nvmlEventData_t, fleetpeak::worker::nvml::EventData);
+FLEETPEAK_TRANSLATE(nvmlUtilization_t, fleetpeak::worker::nvml::Utilization);
+FLEETPEAK_TRANSLATE(nvmlEccSramErrorStatus_t, fleetpeak::worker::nvml::SramErrors);
+FLEETPEAK_TRANSLATE(nvmlRepairStatus_t, fleetpeak::worker::nvml::Repairs);
+FLEETPEAK_TRANSLATE(nvmlUnrepairableMemoryStatus_v1_t, fleetpeak::worker::nvml::UnrepairableMemory);
+FLEETPEAK_TRANSLATE(nvmlGpuFabricInfo_t, fleetpeak::worker::nvml::FabricMembership);
+FLEETPEAK_TRANSLATE(nvmlGpuFabricInfoV_t, fleetpeak::worker::nvml::FabricInfo);
 #endif
 
 namespace fleetpeak::testing {
@@ -158,17 +166,54 @@ TEST(NvmlAbi, MatchesNvidiasHeader) {
   EXPECT_EQ(nvlink_recoveries_field, NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY);
   EXPECT_EQ(nvlink_crc_errors_field, NVML_FI_DEV_NVLINK_ERROR_DL_CRC);
   EXPECT_EQ(nvlink_speed_field, NVML_FI_DEV_NVLINK_GET_SPEED);
-#ifdef NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS
   EXPECT_EQ(nvlink5_errors_field, NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS);
   EXPECT_EQ(nvlink5_recoveries_field, NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS);
-#endif
+  EXPECT_EQ(nvlink5_integrity_field, NVML_FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS);
+  EXPECT_EQ(nvlink5_effective_errors_field, NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS);
+  EXPECT_EQ(nvlink5_error_rate_field, NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_BER);
+  EXPECT_EQ(nvlink5_symbol_errors_field, NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS);
+  EXPECT_EQ(c2c_links_field, NVML_FI_DEV_C2C_LINK_COUNT);
+  EXPECT_EQ(c2c_state_field, NVML_FI_DEV_C2C_LINK_GET_STATUS);
+  EXPECT_EQ(c2c_errors_field, NVML_FI_DEV_C2C_LINK_ERROR_INTR);
+  EXPECT_EQ(retired_single_bit_field, NVML_FI_DEV_RETIRED_SBE);
+  EXPECT_EQ(retired_double_bit_field, NVML_FI_DEV_RETIRED_DBE);
+  EXPECT_EQ(recovery_action_field, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
+  EXPECT_EQ(power_cap_time_field, NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_POWER_CAP);
+  EXPECT_EQ(thermal_limit_time_field, NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN);
+  EXPECT_EQ(hardware_thermal_time_field, NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN);
+  EXPECT_EQ(power_brake_time_field, NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN);
+  EXPECT_EQ(not_supported, NVML_ERROR_NOT_SUPPORTED);
+  EXPECT_EQ(timed_out, NVML_ERROR_TIMEOUT);
+  EXPECT_EQ(corrupted_inforom, NVML_ERROR_CORRUPTED_INFOROM);
+  EXPECT_EQ(reset_required, NVML_ERROR_RESET_REQUIRED);
+  EXPECT_EQ(unknown_error, NVML_ERROR_UNKNOWN);
+  EXPECT_EQ(lifetime, NVML_AGGREGATE_ECC);
+  EXPECT_EQ(highest_operating_temperature, NVML_TEMPERATURE_THRESHOLD_GPU_MAX);
+  EXPECT_EQ(fabric_completed, NVML_GPU_FABRIC_STATE_COMPLETED);
+  EXPECT_EQ(fabric_unhealthy, NVML_GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY);
+  EXPECT_EQ(fabric_limited, NVML_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY);
+  EXPECT_EQ(xid_event, nvmlEventTypeXidCriticalError);
+  EXPECT_EQ(SramErrors().version, nvmlEccSramErrorStatus_v1);
+  EXPECT_EQ(offsetof(SramErrors, threshold_exceeded), offsetof(nvmlEccSramErrorStatus_t, bThresholdExceeded));
+  EXPECT_EQ(Repairs().version, nvmlRepairStatus_v1);
+  EXPECT_EQ(offsetof(Repairs, tpc_pending), offsetof(nvmlRepairStatus_t, bTpcRepairPending));
+  EXPECT_EQ(sizeof(UnrepairableMemory), sizeof(nvmlUnrepairableMemoryStatus_v1_t));
+  EXPECT_EQ(sizeof(Utilization), sizeof(nvmlUtilization_t));
+  EXPECT_EQ(sizeof(EventData), sizeof(nvmlEventData_t));
+  EXPECT_EQ(offsetof(EventData, data), offsetof(nvmlEventData_t, eventData));
+  EXPECT_EQ(sizeof(FabricMembership), sizeof(nvmlGpuFabricInfo_t));
+  EXPECT_EQ(offsetof(FabricInfo, membership.state), offsetof(nvmlGpuFabricInfoV_t, state));
+  EXPECT_EQ(offsetof(FabricInfo, health), offsetof(nvmlGpuFabricInfoV_t, healthMask));
+  EXPECT_EQ(offsetof(FabricInfo, summary), offsetof(nvmlGpuFabricInfoV_t, healthSummary));
+  EXPECT_EQ(fabric_info_v2, nvmlGpuFabricInfo_v2);
+  EXPECT_EQ(fabric_info_v3, nvmlGpuFabricInfo_v3);
   EXPECT_EQ(power_cap_reason, nvmlClocksThrottleReasonSwPowerCap);
   EXPECT_EQ(hardware_slowdown_reason, nvmlClocksThrottleReasonHwSlowdown);
   EXPECT_EQ(thermal_reasons,
             nvmlClocksThrottleReasonSwThermalSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown);
   EXPECT_EQ(power_brake_reason, nvmlClocksThrottleReasonHwPowerBrakeSlowdown);
 #else
-  GTEST_SKIP() << "there is no nvml.h";
+  GTEST_SKIP() << "there is no nvml.h of CUDA 13.1 or later";
 #endif
 }
 

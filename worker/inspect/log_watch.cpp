@@ -5,7 +5,7 @@
 #include <array>
 #include <system_error>
 
-#include "worker/node/files.h"
+#include "common/input.h"
 
 namespace fleetpeak::worker {
 namespace {
@@ -16,9 +16,9 @@ constexpr std::size_t longest_record = 8 << 10;
 
 }  // namespace
 
-LogWatch::LogWatch() {
+LogWatch::LogWatch(const std::filesystem::path& root) {
   try {
-    log_ = File::to_follow(system_root() / "dev/kmsg");
+    log_ = File::to_follow(root / "dev/kmsg");
   } catch (const std::system_error& error) {
     const bool denied =
         error.code() == std::errc::operation_not_permitted || error.code() == std::errc::permission_denied;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,7 +14,7 @@ namespace fleetpeak::worker {
 /// every clock that a process can read, so an event's test is known by when the event turns up.
 class LogWatch {
  public:
-  LogWatch();
+  explicit LogWatch(const std::filesystem::path& root);
 
   /// Before the load. Does nothing where the log can be read. The child that listens dies with this thread.
   void listen(Clock::time_point deadline);

@@ -41,7 +41,8 @@ void add_imex(pb::Inspection& inspection) {
   pb::HostState& host = *inspection.mutable_host();
   host.set_imex(*running ? "running" : "not running");
   if (!*running) return;
-  const std::string said = lowercase(run_programs({{"nvidia-imex-ctl", "-N"}}, imex_seconds).front().output);
+  const std::string said = lowercase(
+      run_programs({{"nvidia-imex-ctl", "-N"}}, imex_seconds, "", OnInterrupt::kill).front().output);
   for (const char* state : {"up", "degraded", "down"}) {
     if (said.find(std::string("domain state: ") + state) != std::string::npos) return host.set_imex(state);
   }

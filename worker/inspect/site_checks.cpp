@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/interrupt.h"
 #include "common/programs.h"
 #include "worker/node/files.h"
 
@@ -66,10 +67,16 @@ void run_site_checks(const CheckOptions& options, pb::Inspection& inspection) {
     }
   }
   auto command = commands.begin();
-  for (const ProgramResult& result : run_programs(commands, options.seconds)) {
+  for (const ProgramResult& result : run_programs(commands, options.seconds, "", OnInterrupt::kill)) {
+    const std::string name = one_line(fs::path(command++->front()).filename().string());
+    const bool exited = result.ending && result.ending->signal == 0;
+    if (!exited && interrupt_signal() != 0) {
+      add_unread(inspection, "the check " + name, "the run was interrupted");
+      continue;
+    }
     pb::SiteCheck& check = *inspection.add_checks();
-    check.set_name(one_line(fs::path(command++->front()).filename().string()));
-    if (result.ending && result.ending->signal == 0) {
+    check.set_name(name);
+    if (exited) {
       check.set_status(result.ending->status);
       check.set_text(first_words(result.output));
     } else {

@@ -107,7 +107,7 @@ function return_form(fleet, card) {
   const identity = {
     Model: card.model,
     Serial: card.serial || absent,
-    UUID: run.imported_from ? absent : card.uuid,
+    UUID: run.imported_from && !card.uuid.startsWith('GPU-') ? absent : card.uuid,
     'Bus id': card.pci_bus_id || absent,
     VBIOS: card.vbios || absent,
     Driver: card.node.driver || absent,

@@ -10,7 +10,7 @@ const command_line = words => words.map(shell_quoted).join(' ');
 function suite_flags({suite, fleet_view}) {
   if (fleet_view) return [];
   // A run keeps its suite's name, which by default is that of the file.
-  return ['--suite', ['quick', 'health', 'acceptance'].includes(suite) ? suite : `${suite}.toml`];
+  return ['--suite', ['quick', 'health', 'acceptance', 'inspect'].includes(suite) ? suite : `${suite}.toml`];
 }
 
 /**
@@ -19,14 +19,26 @@ function suite_flags({suite, fleet_view}) {
  */
 function reproducing_command({run, nodes, traits}, node, findings) {
   if (run.imported_from) {
-    return command_line(['fleetpeak', 'judge', '--', run.imported_from === 'standard input' ? '-' : run.imported_from]);
+    // Only recordings come several at a time.
+    const recorded = run.suite === inspection_test;
+    const files = recorded ? run.imported_from.split(', ') : [run.imported_from];
+    const host = recorded && nodes.length === 1 ? ['--host', node.host] : [];
+    return command_line([
+      'fleetpeak',
+      'judge',
+      ...host,
+      '--',
+      ...files.map(file => (file === 'standard input' ? '-' : file)),
+    ]);
   }
   const grave = findings.filter(({severity}) => severity !== 'note');
-  const tests = [...new Set(grave.flatMap(finding => finding.tests))];
+  // Every run inspects.
+  const tests = [...new Set(grave.flatMap(finding => finding.tests))].filter(test => test !== inspection_test);
   const words = ['fleetpeak', 'run', ...suite_flags(run)];
   // A finding that names no test needs them all.
   const narrowed = grave.length > 0 && grave.every(finding => finding.tests.length > 0);
-  if (narrowed) words.push('--only', tests.join(','));
+  if (narrowed && tests.length > 0) words.push('--only', tests.join(','));
+  if (narrowed && tests.length === 0 && run.fleet_view) words.push('--suite', inspection_test);
   const soak = [...run.tests, ...grave.flatMap(({must_pass}) => must_pass)].find(({name}) => traits(name).is_soak);
   if (soak && (narrowed ? tests.includes(soak.name) : !run.fleet_view)) words.push('--duration', String(soak.seconds));
   const expected = most(grave.map(finding => finding.expected_gpus));
@@ -35,7 +47,9 @@ function reproducing_command({run, nodes, traits}, node, findings) {
   if (!tests.some(test => traits(test).of_group)) return command_line(words);
   // It takes two sound partners to tell which end of a slow path is at fault.
   const partners = nodes
-    .filter(other => other !== node && (other.network || other.results.length > 0) && other.verdict === 'pass')
+    .filter(
+      other => other !== node && (other.network || measured_results(other).length > 0) && other.verdict === 'pass',
+    )
     .slice(0, 2);
   const hosts = [node.host, ...(partners.length > 0 ? partners.map(({host}) => host) : ['OTHER_NODE'])];
   return command_line(['mpirun', '--host', hosts.join(','), ...words]);

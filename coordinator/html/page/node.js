@@ -35,7 +35,7 @@ const node_results_title = ({run}) => `Tests of whole nodes${run.simulated ? ' (
  */
 function node_results_view(fleet, nodes) {
   const rows = nodes.flatMap(node =>
-    node.results.map(result => ({node, result, share: share_of(result, result.peer_median)})),
+    measured_results(node).map(result => ({node, result, share: share_of(result, result.peer_median)})),
   );
   /** @type {(row: {result: Result, share?: number}) => number} */
   const rank = ({result, share}) => (result.excluded ? 0 : (share ?? 1));
@@ -82,13 +82,14 @@ function node_view(fleet, node) {
     h('p', {}, label),
     copyable(command),
     node.gpus.length > 0 && section('node-cards', 'Cards', cards_table(node.gpus)),
-    node.results.length + node.skipped.length > 0 &&
+    measured_results(node).length + node.skipped.length > 0 &&
       section(
         'node-results',
         node_results_title(fleet),
-        results_table(node, node.results),
+        results_table(node, measured_results(node)),
         skipped_list(node, node.results),
       ),
+    inspection_view(fleet, node),
     node.network && node_network(fleet, node.network),
     defects_view('host', node.host),
   ];

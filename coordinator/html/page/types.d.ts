@@ -195,11 +195,51 @@ interface Card extends Judged {
   number: number;
 }
 
+interface Counters {
+  remapped_rows?: number;
+  retired_pages?: number;
+  pcie_replays?: number;
+  link_downs?: number;
+  symbol_errors?: number;
+}
+interface SwitchFabric {
+  ready: boolean;
+  error: string;
+  unhealthy?: boolean;
+  misconfigured?: boolean;
+  degraded?: boolean;
+  recovering?: boolean;
+}
+interface CardState {
+  pci_bus_id: string;
+  busy?: boolean;
+  temp_c?: number;
+  margin_c?: number;
+  pcie_width?: number;
+  fabric?: SwitchFabric;
+  counters?: Counters;
+}
+interface PortState {
+  name: string;
+  up: boolean;
+  state: string;
+  gbit_per_s?: number;
+  firmware: string;
+  counters?: Counters;
+}
+interface Inspection {
+  stage: number;
+  cards: CardState[];
+  ports: PortState[];
+  checks: {name: string; status?: number; text: string}[];
+  unread: {what: string; reason: string}[];
+}
 interface FleetNode extends Judged {
   host: string;
   product: string;
   driver: string;
   network?: Network;
+  inspections: Inspection[];
   results: Result[];
   gpus: Card[];
 }

@@ -84,6 +84,8 @@ Lack lack_of(const std::string& need, const pb::Node& node, const pb::Gpu* gpu) 
   if (need.starts_with("port ")) return lack_of_port(Named(need), node, survey);
   if (need.starts_with("check ")) return lack_of_check(Named(need).name, node);
   if (need.starts_with("fact ")) return lack_of_fact(Named(need), node, survey);
+  if (need == driver)
+    return node.driver_error().empty() && !survey.cards.empty() ? Lack() : "the driver told of no card";
   if (need == events) {
     return node.has_last_inspection() || std::ranges::any_of(node.inspections(), &pb::Inspection::has_log)
                ? Lack()

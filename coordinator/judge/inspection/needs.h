@@ -11,6 +11,8 @@ namespace fleetpeak::coordinator::need {
 
 /// The kernel log, or the record of what it had.
 inline constexpr const char* events = "events";
+/// It answered, and listed a card.
+inline constexpr const char* driver = "driver";
 /// The card was at work, by a job or by any test.
 inline constexpr const char* load = "load";
 /// By a job or by a soak.
