@@ -86,7 +86,8 @@ coordinator_part(
 coordinator_part(
   fleet
   SOURCES actions/actions.cpp actions/command.cpp actions/kubernetes.cpp actions/slurm.cpp client/fleet_client.cpp
-          client/fleet_destination.cpp fleet/fleet_coordinator.cpp fleet/fleet_server.cpp fleet/http_server.cpp
+          client/fleet_destination.cpp client/inspections.cpp
+          fleet/fleet_coordinator.cpp fleet/fleet_server.cpp fleet/http_server.cpp
           fleet/http_transport.cpp fleet/limits.cpp fleet/write_check.cpp
   LIBRARIES fleetpeak_job fleetpeak_html fleetpeak_import PkgConfig::httplib OpenSSL::SSL)
 

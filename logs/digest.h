@@ -9,10 +9,13 @@
 #include <vector>
 
 #include "logs/line.h"
+#include "logs/pieces.h"
 #include "proto/messages.h"
 
 namespace fleetpeak::logs {
 
+/// An error of the driver whose line gives no number.
+inline constexpr unsigned unnumbered_xid = 0;
 inline constexpr unsigned fallen_off_xid = 79;
 /// The driver announces with it what a card now needs.
 inline constexpr unsigned recovery_xid = 154;
@@ -41,18 +44,27 @@ class Digest {
  private:
   struct Entry {
     pb::LogEvent event;
-    std::optional<double> time;
+    std::optional<double> time, uptime;
+    bool yearless = false, of_this_boot = false;
+    std::uint64_t piece = 0;
+    /// The driver says that it is loading after it has failed to start a card, in the same attempt.
+    bool awaits_loading = false;
   };
 
   void read_nvidia(const Line& line);
   void read_xid(const Line& line, const std::string& bus_id, unsigned number, const std::string& rest);
+  void read_start(const Line& line);
   void read_switch(const Line& line);
   void read_pcie(const Line& line);
+  void read_firmware_report(const Line& line);
+  void record_pcie(const Line& line, const std::string& bus_id, pb::LogEvent::Grade grade,
+                   const std::string& driver);
   void read_adapter(const Line& line);
   /// Null past the limit.
   pb::LogEvent* record(const Line& line, pb::LogEvent::Kind kind, const std::string& bus_id,
                        unsigned number = 0, pb::LogEvent::Grade grade = pb::LogEvent::GRADE_UNSPECIFIED);
   bool make_room(pb::LogEvent::Kind kind);
+  bool comes_after(const Line& line, pb::LogEvent::Sequel sequel, const Entry& entry) const;
   template <typename Concerns>
   void follow(const Line& line, pb::LogEvent::Sequel sequel, Concerns concerns);
   void place_in_year(Line& line);
@@ -62,6 +74,13 @@ class Digest {
   std::uint64_t lines_ = 0;
   /// Of the driver's report on a card that does not answer, which has the address on a line of its own.
   std::string named_card_;
+  /// The driver has said that it is not meant for the card that it is trying.
+  bool is_legacy_card_ = false;
+  /// Of the PCIe error whose lines are being read.
+  pb::LogEvent::Grade pcie_grade_ = pb::LogEvent::NONFATAL;
+  std::string pcie_device_;
+  std::uint64_t piece_ = 0;
+  Piece piece_kind_ = Piece::unknown;
   /// The journal has marked a new boot, whose time the next line gives.
   bool boot_marked_ = false;
   std::optional<double> last_yearless_;

@@ -13,8 +13,6 @@
 namespace fleetpeak::logs {
 namespace {
 
-using Piece = re2::StringPiece;
-
 constexpr std::string_view kernel_tag = " kernel: ";
 
 enum class Form { bare, kernel, program };
@@ -44,32 +42,36 @@ Form read_journal_entry(std::string_view text, Line& line) {
 }
 
 Form read_prefixes(std::string_view text, Line& line) {
-  static const RE2 colour(R"(\x1b\[[0-9;]*m)", RE2::Latin1);
   static const RE2 kmsg(R"(\d{1,4},(\d{1,19}),(\d{1,18}),[-c+](?:,[^;]*)?;)", RE2::Latin1);
   // A parallel shell's host or grep's file, and then the priority of dmesg -r or -x.
   static const RE2 origin(
       R"([\w./-]+: ?(\[ *\d+\.\d+\]|\[\w{3} \w{3} |\w{3} [ \d]\d \d\d:|\d{4}-\d\d-\d\dT))", RE2::Latin1);
   static const RE2 priority(R"(<\d+>|kern *:\w+ *: )", RE2::Latin1);
   static const RE2 wall(R"(((?:\w{3} )?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S*(?: [A-Z]{3,5}\b)?|)"
-                        R"(\pL\S{2,4} +\d\d? \d\d:\d\d:\d\d\S*|\d{10}\.\d{6}) )",
+                        R"([^\s\[]{2,12} +\d\d? \d\d:\d\d:\d\d\S*|\d{10}\.\d{6}) )",
                         RE2::Latin1);
   static const RE2 bracket(R"(\[ *([^\]]*\d[^\]]*)\] ?)", RE2::Latin1);
   static const RE2 microseconds(R"(:\d\d,\d{6})", RE2::Latin1);
+  // With the fabric manager's, but not that of just any program's log.
+  static const RE2 of_dmesg(
+      R"(^(?:[+<]? *\d+\.\d+|\pL\S+ \S+ +\d\d? \d\d:\d\d:\d\d \d{4}|\pL{3} ?\d\d? (?:\d{4} )?\d\d:\d\d))",
+      RE2::Latin1);
+  static const RE2 uptime(R"(^(\d{1,12}\.\d{6})\b)", RE2::Latin1);
   static const RE2 kernel(R"((?:[\w.-]+ )?kernel(?:\[\d+\])?: )", RE2::Latin1);
   static const RE2 program(R"([\w.-]+ [\w./@()-]+(?:\[\d+\])?: )", RE2::Latin1);
 
-  std::string plain(trimmed(text));
-  if (plain.find('\x1b') != std::string::npos) RE2::GlobalReplace(&plain, colour, "");
-  Piece rest(plain);
+  text = trimmed(text);
+  re2::StringPiece rest(text.data(), text.size());
   Form form = Form::bare;
   std::uint64_t sequence = 0;
   if (double us = 0; RE2::Consume(&rest, kmsg, &sequence, &us)) {
     line.sequence = sequence;
-    line.stamp = fmt::format("{:.6f}", us / 1e6);
+    line.uptime = us / 1e6;
+    line.stamp = fmt::format("{:.6f}", *line.uptime);
     line.message = std::string(rest);
     return Form::kernel;
   }
-  if (Piece probe = rest, next; RE2::Consume(&probe, origin, &next))
+  if (re2::StringPiece probe = rest, next; RE2::Consume(&probe, origin, &next))
     rest.remove_prefix(next.data() - rest.data());
   if (RE2::Consume(&rest, priority)) form = Form::kernel;
   const bool by_wall = RE2::Consume(&rest, wall, &line.stamp);
@@ -79,14 +81,16 @@ Form read_prefixes(std::string_view text, Line& line) {
   const bool by_dmesg = line.time && RE2::PartialMatch(line.stamp, microseconds);
   if (RE2::Consume(&rest, kernel) || by_dmesg) {
     form = Form::kernel;
-  } else if (Piece probe = rest; by_wall && RE2::Consume(&probe, program)) {
+  } else if (re2::StringPiece probe = rest; by_wall && RE2::Consume(&probe, program)) {
     form = Form::program;
-  } else if (by_bracket && (line.time || line.stamp.find('.') != std::string::npos)) {
+  } else if (by_bracket && RE2::PartialMatch(line.stamp, of_dmesg)) {
     form = Form::kernel;
   }
   // The kernel's own stamp after syslog's, and the caller's id.
-  while (RE2::Consume(&rest, bracket)) {
-  }
+  std::string stamp = by_bracket ? line.stamp : "";
+  do {
+    if (double seconds = 0; RE2::PartialMatch(stamp, uptime, &seconds)) line.uptime = seconds;
+  } while (RE2::Consume(&rest, bracket, &stamp));
   line.message = trimmed({rest.data(), rest.size()});
   return form;
 }
@@ -108,6 +112,18 @@ bool is_host_letter(char c) {
 
 }  // namespace
 
+std::string_view plain_line(std::string_view text, std::string& room) {
+  static const RE2 colour(R"(\x1b\[[0-9;]*[mK])", RE2::Latin1);
+  static const RE2 hard_space(R"(\xC2\xA0)", RE2::Latin1);
+  if (text.find('\x1b') != std::string_view::npos || text.find('\xC2') != std::string_view::npos) {
+    room = text;
+    RE2::GlobalReplace(&room, colour, "");
+    RE2::GlobalReplace(&room, hard_space, " ");
+    text = room;
+  }
+  return text.starts_with('>') ? text.substr(std::min(text.find_first_not_of("> "), text.size())) : text;
+}
+
 Line parse_line(std::string_view text) {
   Line line;
   line.foreign = read_line(text, line) == Form::program;
@@ -118,7 +134,7 @@ std::string_view host_of(std::string_view text) {
   std::string_view host;
   if (text.starts_with('{')) {
     static const RE2 field(R"re("_HOSTNAME" ?: ?"([\w.-]+)")re", RE2::Latin1);
-    if (Piece name; RE2::PartialMatch({text.data(), text.size()}, field, &name))
+    if (re2::StringPiece name; RE2::PartialMatch({text.data(), text.size()}, field, &name))
       host = {name.data(), name.size()};
   } else if (const std::size_t tag = text.find(kernel_tag); tag != std::string_view::npos) {
     static const RE2 before(R"(^\W*\w*$|\d\S*( [A-Z]{3,5})? $)", RE2::Latin1);

@@ -17,11 +17,16 @@ struct Line {
   std::optional<double> time;
   /// The stamp names no year, so `time` is within one.
   bool yearless = false;
+  /// The kernel's own stamp.
+  std::optional<double> uptime;
   /// Of /dev/kmsg.
   std::optional<std::uint64_t> sequence;
   /// A program wrote it, and not the kernel.
   bool foreign = false;
 };
+
+/// Without a terminal's colours, or a mail's quote marks and no-break spaces. The result may lie in `room`.
+std::string_view plain_line(std::string_view text, std::string& room);
 
 Line parse_line(std::string_view text);
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/input.h"
+#include "coordinator/client/inspections.h"
 #include "coordinator/job/spool.h"
 #include "coordinator/judge/judge.h"
 #include "coordinator/runs/assess.h"
@@ -110,10 +111,22 @@ Repeats FleetDestination::find_suspects(const pb::Run& run) {
 }
 
 pb::Report FleetDestination::conclude(const pb::Run& run) {
-  if (verdict_ && !take_news() && run.complete()) return *std::move(verdict_);
-  if (std::optional<pb::ReportPart> answer = ask_verdict(run, false))
-    return std::move(*answer->mutable_report());
-  pb::Report report = assess(log.measurements(run), standards_);
+  if (!verdict_ || take_news() || !run.complete()) {
+    std::optional<pb::ReportPart> answer = ask_verdict(run, false);
+    if (!answer) return conclude_alone(run);
+    verdict_ = std::move(*answer->mutable_report());
+  }
+  if (!has_inspections(*verdict_))
+    add_inspection_findings(assess(log.measurements(run), standards_), *verdict_);
+  remember_inspection(settings_.spool, *verdict_);
+  return *std::move(verdict_);
+}
+
+pb::Report FleetDestination::conclude_alone(const pb::Run& run) {
+  pb::Report measured = log.measurements(run);
+  const Past past = remembered_past(settings_.spool, measured);
+  pb::Report report = assess(std::move(measured), standards_, past);
+  remember_inspection(settings_.spool, report);
   // A timer would fill the spool with them, and the next inspection reads the same counters and the same log.
   const bool worth_keeping = !loads_nothing(run.tests()) || report.verdict() != pb::PASS;
   spdlog::warn("{}. This verdict is local, without the fleet's peers and history. {}.", trouble_,

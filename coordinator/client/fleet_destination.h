@@ -36,6 +36,7 @@ class FleetDestination : public Destination {
   void send(const pb::Run& run, std::vector<pb::Update> updates, double retry_seconds) const;
   FleetClient::Patience patience(double retry_seconds, std::size_t bytes) const;
   std::optional<pb::ReportPart> ask_verdict(const pb::Run& run, bool may_repeat);
+  pb::Report conclude_alone(const pb::Run& run);
   void deliver_spool() const;
 
   FleetClient remote_;

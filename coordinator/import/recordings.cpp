@@ -37,7 +37,8 @@ class LogReader {
     }
     if (!is_of_kernel_) is_of_kernel_ = logs::is_kernel_line(line);
     all_.add(line);
-    if (is_wanted_ || (!wanted_.empty() && line.starts_with("-- "))) of_wanted_.add(line);
+    if (is_wanted_ || (!wanted_.empty() && (line.starts_with("-- ") || logs::piece_begun_by(line))))
+      of_wanted_.add(line);
   }
 
   bool has_lines() const { return is_of_kernel_ || !all_.events().empty(); }
@@ -99,9 +100,29 @@ void add_output(const SmiOutput& output, const std::vector<std::string>& files, 
   }
 }
 
-void number_cards(pb::Node& node) {
+// nvidia-smi's complaints are not in its XML, but around it.
+void add_text_outputs(std::vector<SmiOutput> of_text, const std::string& source,
+                      std::vector<SmiOutput>& outputs) {
+  const std::size_t of_xml = outputs.size();
+  for (SmiOutput& output : of_text) {
+    const auto lacks = [&](auto member) {
+      return std::ranges::all_of(output.cards, [&](const SmiCard& card) { return (card.*member).empty(); });
+    };
+    if (of_xml > 0 && lacks(&SmiCard::values)) {
+      SmiOutput& xml = outputs[of_xml - 1];
+      for (const SmiCard& card : output.cards) xml.card_at(card.bus_id, source).lost = card.lost;
+      std::ranges::move(output.corrupt_inforoms, std::back_inserter(xml.corrupt_inforoms));
+    } else if (!output.driver_error.empty() || !lacks(&SmiCard::values) || !lacks(&SmiCard::lost)) {
+      outputs.push_back(std::move(output));
+    }
+  }
+}
+
+void order_cards(pb::Node& node, bool has_all) {
   std::sort(node.mutable_gpus()->pointer_begin(), node.mutable_gpus()->pointer_end(),
             [](const pb::Gpu* a, const pb::Gpu* b) { return a->pci_bus_id() < b->pci_bus_id(); });
+  // Only then do their places on the bus give their numbers.
+  if (!has_all) return;
   unsigned index = 0;
   for (pb::Gpu& gpu : *node.mutable_gpus()) gpu.set_index(index++);
 }
@@ -120,10 +141,12 @@ bool is_recording(std::string_view head) {
   if (head.substr(0, 64).find('\0') != std::string_view::npos) return false;
   if (is_smi_xml(head) && !trimmed(head).starts_with('{')) return true;
   for (int tried = 0; !head.empty() && tried < most_lines_tried; ++tried) {
-    const std::string_view line = head.substr(0, head.find('\n'));
-    head.remove_prefix(std::min(line.size() + 1, head.size()));
+    const std::string_view whole = head.substr(0, head.find('\n'));
+    head.remove_prefix(std::min(whole.size() + 1, head.size()));
+    std::string room;
+    const std::string_view line = logs::plain_line(whole.substr(0, 4096), room);
     if (is_smi_line(line) || line.starts_with("Start of NVIDIA bug report") ||
-        line.starts_with("-- No entries --") || logs::is_log_line(line.substr(0, 4096)))
+        line.starts_with("-- No entries --") || logs::is_log_line(line))
       return true;
   }
   return false;
@@ -141,19 +164,27 @@ Recordings::OfNode& Recordings::node_for(const std::string& named, const LineRea
   return node;
 }
 
-void Recordings::read_lines(LineReader& file) {
+void Recordings::read(LineReader& file) {
+  files_.push_back(one_line(file.name()));
   SmiTextReader smi(file.name());
   LogReader log(host_);
-  file.for_each_line([&](std::string_view line) {
+  std::string room;
+  const auto take = [&](std::string_view line) {
+    line = logs::plain_line(line, room);
     smi.add(line);
     log.add(line);
-  });
-  std::vector<SmiOutput> outputs = std::move(smi).take();
-  std::erase_if(outputs, [](const SmiOutput& output) {
-    return output.driver_error.empty() && std::ranges::all_of(output.cards, [](const SmiCard& card) {
-             return card.values.empty() && card.lost.empty();
-           });
-  });
+  };
+  std::vector<SmiOutput> outputs;
+  if (is_smi_xml(file.head())) {
+    const std::string text = file.text(max_xml_bytes);
+    outputs = read_smi_xml(text, file.name());
+    if (std::ranges::all_of(outputs, [](const SmiOutput& output) { return output.cards.empty(); }))
+      throw InputError(file.name() + ": it lists no card");
+    for (const std::string& line : split(text, '\n')) take(line);
+  } else {
+    file.for_each_line(take);
+  }
+  add_text_outputs(std::move(smi).take(), file.name(), outputs);
   if (outputs.empty() && !log.has_lines())
     throw InputError(file.name() + ": it has no line from the kernel, and no card from nvidia-smi -q");
   const logs::Digest& digest = log.digest(file.name());
@@ -167,25 +198,6 @@ void Recordings::read_lines(LineReader& file) {
   node.has_log |= log.has_lines();
   for (const pb::LogEvent& event : digest.events()) merge_event(event, node.events);
   node.uuids.insert(digest.uuids().begin(), digest.uuids().end());
-}
-
-void Recordings::read(LineReader& file) {
-  files_.push_back(one_line(file.name()));
-  if (!is_smi_xml(file.head())) return read_lines(file);
-  const std::string text = file.text(max_xml_bytes);
-  std::vector<SmiOutput> outputs = read_smi_xml(text, file.name());
-  // nvidia-smi's complaints are not in the XML, but around it.
-  SmiTextReader around(file.name());
-  for (const std::string& line : split(text, '\n')) around.add(line);
-  for (SmiOutput& complaints : std::move(around).take()) {
-    if (outputs.empty()) break;
-    for (const SmiCard& card : complaints.cards)
-      outputs.back().card_at(card.bus_id, file.name()).lost = card.lost;
-    outputs.back().corrupt_inforoms = std::move(complaints.corrupt_inforoms);
-  }
-  if (std::ranges::all_of(outputs, [](const SmiOutput& output) { return output.cards.empty(); }))
-    throw InputError(file.name() + ": it lists no card");
-  std::ranges::move(outputs, std::back_inserter(node_for("", file).outputs));
 }
 
 pb::Report Recordings::take() && {
@@ -204,8 +216,7 @@ pb::Report Recordings::take() && {
     for (const SmiOutput& output : told.outputs) add_output(output, told.files, node);
     const unsigned attached = told.outputs.empty() ? 0 : told.outputs.back().attached.value_or(0);
     const auto listed = static_cast<unsigned>(node.gpus_size());
-    // Without all of them, their places on the bus do not give their numbers.
-    if (listed >= attached) number_cards(node);
+    order_cards(node, listed == attached);
     pb::Inspection& last =
         node.inspections().empty() ? *node.add_inspections() : *node.mutable_inspections()->rbegin();
     if (listed < attached)

@@ -33,7 +33,6 @@ class Recordings {
     std::vector<std::string> files;
   };
 
-  void read_lines(LineReader& file);
   OfNode& node_for(const std::string& named, const LineReader& file);
 
   std::string host_;

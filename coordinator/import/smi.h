@@ -51,6 +51,7 @@ class SmiTextReader {
   std::vector<SmiOutput> take() &&;
 
  private:
+  std::string_view without_prefix(std::string_view line);
   bool read_complaint(std::string_view line);
   void read_table_row(std::string_view line);
   void read_entry(std::string_view line);
@@ -58,7 +59,7 @@ class SmiTextReader {
 
   std::string source_;
   std::vector<SmiOutput> outputs_;
-  std::string bus_id_, heading_, period_;
+  std::string prefix_, bus_id_, heading_, period_;
   /// How many more lines may belong to the output.
   int lines_left_ = 0;
   bool in_table_row_ = false;

@@ -222,8 +222,9 @@ void list_unread(const SmiValues& smi, const pb::CardState& state, pb::Inspectio
   const pb::Counters& counters = state.counters();
   note(state.recovery() != pb::RECOVERY_UNSPECIFIED, "the recovery action",
        {"gpu recovery action", "gpu_recovery_action"});
-  note(counters.has_uncorrected_since_reset(), "ECC errors",
-       {"dram uncorrectable", "dram_uncorrectable", "total"});
+  note(
+      counters.has_uncorrected_since_reset(), "ECC errors",
+      {"dram uncorrectable", "dram_uncorrectable", "volatile/double bit/total", "volatile/double_bit/total"});
   note(counters.has_remapped_rows() || counters.has_retired_pages(), "remapped rows",
        {"remapped rows", "remapped_rows"});
   note(state.has_sram_threshold_exceeded(), "the SRAM threshold",

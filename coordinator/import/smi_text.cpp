@@ -31,13 +31,20 @@ bool is_title(std::string_view line) {
          line.starts_with("| NVIDIA-SMI ");
 }
 
+/// The length of what a parallel shell or a logger has put before the title; 0 for any other line.
+std::size_t prefix_of_title(std::string_view line) {
+  const std::size_t title = line.find("==============NVSMI LOG");
+  return title == std::string_view::npos || line.starts_with('=') ? 0 : title;
+}
+
 bool says_no_driver(std::string_view line) {
   return line.starts_with("NVIDIA-SMI has failed") || line.starts_with("Failed to initialize NVML") ||
          line.starts_with("No devices were found");
 }
 
 bool says_card_is_lost(std::string_view line) {
-  return line.starts_with("Unable to determine the device handle for ");
+  return line.starts_with("Unable to determine the device handle for ") ||
+         line.starts_with("Unable to detect the device handle for ");
 }
 
 }  // namespace
@@ -85,7 +92,8 @@ SmiCard& SmiOutput::card_at(const std::string& bus_id, const std::string& source
 
 bool is_smi_line(std::string_view line) {
   line = trimmed(line);
-  return is_title(line) || is_card_heading(line) || says_no_driver(line) || says_card_is_lost(line);
+  return is_title(line) || prefix_of_title(line) > 0 || is_card_heading(line) || says_no_driver(line) ||
+         says_card_is_lost(line);
 }
 
 SmiOutput& SmiTextReader::output() { return outputs_.empty() ? outputs_.emplace_back() : outputs_.back(); }
@@ -106,19 +114,22 @@ bool SmiTextReader::read_complaint(std::string_view line) {
 
 void SmiTextReader::read_table_row(std::string_view line) {
   static const RE2 title(R"(Driver Version: (\S+))", RE2::Latin1);
-  static const RE2 first(R"(\| +\d+ +(.*?) +\S+ *\| *(\S+:\S+) +\S+ *\| *(.*?) *\|)", RE2::Latin1);
+  static const RE2 first(R"(\| +(\d{1,3}) +(.*?) +\S+ *\| *(\S+:\S+) +\S+ *\| *(.*?) *\|)", RE2::Latin1);
   static const RE2 second(R"(\| *(\S+) +(\S+) .*\|.*\| *(\S+) .*\|)", RE2::Latin1);
   std::string one, two, three;
+  unsigned index = 0;
   if (std::exchange(in_table_row_, false) && RE2::FullMatch(piece_of(line), second, &one, &two, &three)) {
     SmiCard& card = output().card_at(bus_id_, source_);
     card.add("", "", "Fan Speed", one);
     card.add("", "", "GPU Current Temp", two);
     card.add("", "utilization", "GPU", three);
     bus_id_.clear();
-  } else if (RE2::FullMatch(piece_of(line), first, &one, &two, &three) && !logs::bus_id_in(two).empty()) {
+  } else if (RE2::FullMatch(piece_of(line), first, &index, &one, &two, &three) &&
+             !logs::bus_id_in(two).empty()) {
     SmiCard& card = output().card_at(bus_id_ = logs::bus_id_in(two), source_);
     card.add("", "", "Product Name", one);
     card.add("volatile", "double bit", "Total", three);
+    output().attached = std::max(output().attached.value_or(0), index + 1);
     in_table_row_ = true;
   } else if (RE2::PartialMatch(piece_of(line), title, &one)) {
     output().add("driver version", one);
@@ -142,8 +153,22 @@ void SmiTextReader::read_entry(std::string_view line) {
   }
 }
 
+std::string_view SmiTextReader::without_prefix(std::string_view line) {
+  const bool names_host = trimmed(prefix_).ends_with(':');
+  if (const std::size_t length = prefix_of_title(line); length > 0) {
+    if (names_host && !line.starts_with(prefix_))
+      throw InputError(source_ +
+                       ": it has the output of nvidia-smi from several hosts; give each a file of its own");
+    prefix_ = line.substr(0, length);
+    return line.substr(length);
+  }
+  if (!prefix_.empty() && is_smi_line(line)) prefix_.clear();
+  if (prefix_.empty() || (names_host && !line.starts_with(trimmed(prefix_)))) return line;
+  return trimmed(line.substr(std::min(line.size(), prefix_.size())));
+}
+
 void SmiTextReader::add(std::string_view line) {
-  line = trimmed(line);
+  line = without_prefix(trimmed(line));
   if (line.empty() || read_complaint(line)) return;
   if (is_title(line)) {
     // A complaint comes before the title of its output.

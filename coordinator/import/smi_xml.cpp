@@ -22,7 +22,9 @@ void add_leaves(const pugi::xml_node& parent, std::string period, int depth, Smi
   if (heading == "volatile" || heading == "aggregate") period = heading;
   for (const pugi::xml_node& child : parent.children()) {
     if (child.type() != pugi::node_element) continue;
-    if (child.first_child().type() == pugi::node_element) {
+    // A prefix on every line is text between the elements.
+    if (!child.find_child([](const pugi::xml_node& below) { return below.type() == pugi::node_element; })
+             .empty()) {
       add_leaves(child, period, depth + 1, card, source);
     } else {
       card.add(period, heading, child.name(), trimmed(child.child_value()));
@@ -36,8 +38,11 @@ std::vector<SmiOutput> read_smi_xml(const std::string& text, const std::string& 
   pugi::xml_document document;
   // As a fragment, since a shell's prompt or nvidia-smi's own warnings may stand around it.
   const std::size_t start = text.find("<nvidia_smi_log");
+  constexpr std::string_view closing = "</nvidia_smi_log>";
+  const std::size_t last = text.rfind(closing);
+  const bool is_closed = last != std::string::npos && text.find("<nvidia_smi_log", last) == std::string::npos;
   const pugi::xml_parse_result parsed =
-      document.load_buffer(text.data() + start, text.size() - start,
+      document.load_buffer(text.data() + start, (is_closed ? last + closing.size() : text.size()) - start,
                            pugi::parse_default | pugi::parse_fragment, pugi::encoding_utf8);
   if (!parsed) {
     const auto line =

@@ -73,7 +73,8 @@ const std::map<pb::Code, const char*> shared_causes{
     {pb::GPU_LOST, "Power-cycle the node, and check its GPU board if this recurs."},
     {pb::FABRIC_ERROR, "Check the fabric manager's log and the NVSwitches, then reset all cards or reboot."},
     {pb::CARD_ERROR,
-     "Check that all of the driver's modules are loaded and of one version, then reboot the node."}};
+     "Check the driver's modules and their versions, the cards' power cables and the BIOS's PCI settings, "
+     "then reboot the node."}};
 
 }  // namespace
 

@@ -9,6 +9,7 @@
 #include "common/input.h"
 #include "coordinator/defects/life.h"
 #include "coordinator/judge/inspection/event_code.h"
+#include "coordinator/judge/inspection/needs.h"
 #include "coordinator/judge/inspection/setup.h"
 
 namespace fleetpeak::coordinator {
@@ -19,10 +20,10 @@ constexpr int like_nodes_wanted = 100;
 
 // Its repair may have been a reset that left no trace, or a cable that was pulled and put back.
 void take_clear(const pb::Defect& defect, pb::LastInspection& last) {
-  const auto is_on_a_card = [&](const pb::LogEvent& event) { return event.kind() == pb::LogEvent::XID; };
   for (pb::LogEvent& event : *last.mutable_events()) {
-    const bool is_its = defect.subject() != pb::Defect::CARD || !is_on_a_card(event) ||
-                        event.pci_bus_id() == defect.pci_bus_id();
+    const bool is_its = std::ranges::any_of(defect.targets(), [&](const pb::Target& target) {
+      return std::ranges::count(target.needs(), need::events_at(event.pci_bus_id())) > 0;
+    });
     if (is_its && code_of(event) == defect.code()) event.set_followed_by(pb::LogEvent::CLEARED);
   }
   for (pb::LastInspection::Mark& port : *last.mutable_ports()) {

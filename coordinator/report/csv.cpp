@@ -61,7 +61,9 @@ void write_card(std::ostream& out, const pb::Run& run, const pb::Node& node, con
                 bool scoped) {
   // MIG slices share their card's index.
   const bool numbered = gpu.has_index() && (run.imported_from().empty() || !run.tests().empty()) &&
-                        std::ranges::count(node.gpus(), gpu.index(), &pb::Gpu::index) == 1;
+                        std::ranges::count_if(node.gpus(), [&](const pb::Gpu& other) {
+                          return other.has_index() && other.index() == gpu.index();
+                        }) == 1;
   const std::string card =
       fmt::format("{},{},{}", csv_text(node.host()),
                   numbered ? std::to_string(gpu.index()) : csv_text(gpu.uuid()), csv_text(gpu.model()));

@@ -92,9 +92,12 @@ void write_prometheus(std::ostream& out, const std::vector<const pb::Report*>& r
           fmt::format("{},simulated=\"{}\"", label("host", node.host()), report->run().simulated());
       nodes.push_back({&node, place, node.has_reported_at() ? node.reported_at() : ended});
       for (const pb::Gpu& gpu : node.gpus()) {
+        // A log gives a card's address, and not its number.
+        const std::string number =
+            gpu.has_index() || report->run().imported_from().empty() ? std::to_string(gpu.index()) : "";
         // UUID and gpu are dcgm-exporter's names.
         gpus.push_back({&gpu,
-                        fmt::format("{},gpu=\"{}\",{},{}", place, gpu.index(), label("UUID", gpu.uuid()),
+                        fmt::format("{},gpu=\"{}\",{},{}", place, number, label("UUID", gpu.uuid()),
                                     label("model", gpu.model())),
                         gpu.has_reported_at() ? gpu.reported_at() : ended});
       }

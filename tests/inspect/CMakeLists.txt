@@ -10,8 +10,9 @@ target_compile_definitions(old_nvml PRIVATE OLD_DRIVER)
 
 fleetpeak_test(
   inspect_test
-  SOURCES fleet_test.cpp kernel_log_test.cpp live_test.cpp parser_properties_test.cpp recordings_test.cpp rules_test.cpp
-          site_checks_test.cpp sysfs_tree.cpp sysfs_trees_test.cpp
+  SOURCES evidence_test.cpp fleet_test.cpp kernel_log_test.cpp live_test.cpp parser_properties_test.cpp
+          recordings_test.cpp rules_test.cpp sent_files_test.cpp site_checks_test.cpp sysfs_tree.cpp
+          sysfs_trees_test.cpp
   LIBRARIES fleetpeak_worker fleetpeak_coordinator fleetpeak_sandbox pugixml::pugixml)
 add_dependencies(inspect_test new_nvml old_nvml)
 target_compile_definitions(inspect_test PRIVATE FLEETPEAK_STAND_INS="${CMAKE_CURRENT_BINARY_DIR}")

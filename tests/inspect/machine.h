@@ -87,11 +87,10 @@ class Machine : public WithCoordinator {
     uptime_ = 1000;
   }
 
-  /// Each comes five minutes after the last.
   Outcome live(const std::string& flags = "--suite inspect", const std::string& driver = "new",
                std::string recording = "") {
     smi_.save_file(path("smi.xml").c_str());
-    put("proc/uptime", std::to_string(uptime_ += 300));
+    put("proc/uptime", std::to_string(uptime_ += pause_seconds_));
     if (recording.empty()) recording = path("smi.xml");
     return run(
         fmt::format("PATH=$PATH:$PWD FLEETPEAK_HOST=n1 FLEETPEAK_ROOT={} RECORDED_NVML={} "
@@ -100,6 +99,9 @@ class Machine : public WithCoordinator {
   }
   std::string seen() { return verdicts_in(live().json()); }
   Json defects() { return run("fleetpeak defects --format json").json()["defects"]; }
+
+  /// From one inspection to the next.
+  int pause_seconds_ = 300;
 
  private:
   pugi::xml_node element(int card, const std::string& place) {

@@ -97,6 +97,25 @@ TEST(InspectionRules, AReadingThatIsOlderThanTheRecordsCountsNothingAgain) {
   EXPECT_EQ(found_in(report), "");
 }
 
+TEST(InspectionRules, WhatALoadProvokedIsItsRunsNewsThoughATimerHasCountedIt) {
+  pb::Report report = risen("integrity_errors", 9, 5);
+  pb::Node& node = *report.mutable_nodes(0);
+  node.mutable_last_inspection()->mutable_moment()->set_uptime_seconds(5000);
+  pb::Inspection& after = *node.add_inspections() = pb::Inspection(node.inspections(0));
+  after.set_stage(1);
+  after.set_uptime_seconds(5200);
+  EXPECT_EQ(found_in(report), "");
+  after.mutable_ports(0)->mutable_counters()->set_integrity_errors(9);
+  EXPECT_EQ(found_in(report), "fail:slow_network");
+}
+
+TEST(InspectionRules, AnOldDriversCallForAResetEndsWhenItAnswersAgain) {
+  pb::Report report = inspected("", "", "a", "unread { what: 'the recovery action' }");
+  report.mutable_nodes(0)->mutable_inspections(0)->mutable_cards(0)->set_recovery(pb::RESET);
+  const pb::Report judged = coordinator::judge(report, standards_with(""));
+  EXPECT_THAT(judged.nodes(0).gpus(0).findings(0).targets(0).needs(), ::testing::ElementsAre("temp_c"));
+}
+
 TEST(InspectionRules, AHostIsHeldToLikeNodes) {
   const auto among_like_nodes = [](const std::string& host) {
     pb::Report report = inspected("", "", "a", "host { " + host + " }");
@@ -127,7 +146,7 @@ TEST(InspectionRules, ACardThatNeedsAResetIsNotCalledBusy) {
 
 TEST(InspectionRules, AnXidGoesToTheNodeOnlyIfItsCardIsGone) {
   pb::Report report =
-      inspected("", "", "a", "events { kind: XID number: 79 pci_bus_id: '0000:02:00.0' position: 5 }");
+      inspected("", "", "a", "events { kind: XID number: 48 pci_bus_id: '0000:02:00.0' position: 5 }");
   EXPECT_EQ(found_in(report), "fail:xid_error");
   for (const char* id : {"0000:01:00.0", "0000:02:00.0"}) report.mutable_nodes(0)->add_pci_bus_ids(id);
   EXPECT_EQ(found_in(report), "") << "it is another job's";

@@ -52,6 +52,11 @@ case $2 in
     report_to "$old" "$new" >got
     diff expected got || fail "the release's coordinator gives other answers"
     echo "The release's coordinator gives this worker the same results and failures as its own."
+    start_coordinator "$old" --table table.toml
+    printf '[[faults]]\nhost = "gpu1"\nkind = "xid_error"\n' | cat fleet.toml - >xid.toml
+    exits 1 "$new" run --simulate xid.toml --coordinator "$address" >/dev/null
+    stop_coordinator
+    echo "An Xid fails the job, whether or not that coordinator knows of inspections."
     ;;
   output)
     for fleet in "$releases"/../../configs/fleets/{demo,healthy}.toml faulty.toml "${@:3}"; do

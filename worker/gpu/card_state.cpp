@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "catalog/unread.h"
 #include "worker/gpu/nvlinks.h"
 #include "worker/gpu/nvml.h"
 
@@ -96,7 +97,7 @@ class CardReader {
   void read_recovery() {
     constexpr std::array actions{pb::NO_ACTION, pb::RESET, pb::REBOOT, pb::DRAIN_P2P, pb::DRAIN_AND_RESET};
     // An action that is newer than this list is still a call for one.
-    if (const auto action = field("the recovery action", nvml::recovery_action_field))
+    if (const auto action = field(unread::recovery, nvml::recovery_action_field))
       state_.set_recovery(*action < actions.size() ? actions.at(*action) : pb::RESET);
   }
 

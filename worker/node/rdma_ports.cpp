@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "catalog/unread.h"
 #include "logs/bus_id.h"
 #include "worker/node/files.h"
 
@@ -128,7 +129,7 @@ bool add_rdma_ports(const fs::path& root, pb::Inspection& inspection) {
     for (const fs::path& folder : entries_of(adapter.folder / "ports")) {
       pb::PortState port = read_port(name, folder, adapter);
       if (!port.up() && port.state().empty()) {
-        add_unread(inspection, "the state of " + port.name(), "sysfs does not give it");
+        add_unread(inspection, unread::port(port.name()), "sysfs does not give it");
       } else if (inspection.ports_size() < most_ports) {
         if (port.up() && !port.has_counters())
           add_unread(inspection, "ports' error counters", "sysfs has none");
@@ -136,8 +137,14 @@ bool add_rdma_ports(const fs::path& root, pb::Inspection& inspection) {
       }
     }
   }
-  if (inspection.ports().empty())
+  // Adapters that have left the bus, or lost their driver, are gone and not hidden.
+  const auto is_bound = [](const fs::path& entry) { return is_there(entry / "vendor"); };
+  if (adapters.empty() && is_there(root / "sys/module/mlx5_ib") &&
+      std::ranges::any_of(entries_of(root / "sys/bus/pci/drivers/mlx5_core"), is_bound)) {
+    add_unread(inspection, unread::all_ports, "they are in another network namespace");
+  } else if (inspection.ports().empty()) {
     add_unread(inspection, "network ports", "sysfs shows no InfiniBand or RoCE port");
+  }
   return has_switch_ports;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "catalog/unread.h"
 #include "coordinator/judge/inspection/signs.h"
 #include "coordinator/words.h"
 
@@ -17,10 +18,11 @@ constexpr const char* check_supply =
     "Check the card's power cables, the power supplies and the BMC's event log.";
 
 void check_recovery(const Card& card, const pb::CardState& state) {
+  // An old driver asks for a reset only by refusing other queries.
+  const char* field = unread::has(card.node, unread::recovery) ? "temp_c" : "recovery";
   const auto add = [&](pb::Verdict severity, const char* what, const char* action) {
-    report_sign(
-        {pb::NEEDS_RESET, severity, fmt::format("The driver says that {}.", what), action, {"recovery"}},
-        card.gpu);
+    report_sign({pb::NEEDS_RESET, severity, fmt::format("The driver says that {}.", what), action, {field}},
+                card.gpu);
   };
   if (state.recovery() == pb::RESET) add(pb::FAIL, "the card needs a reset", reset_and_test);
   if (state.recovery() == pb::DRAIN_AND_RESET)
@@ -55,7 +57,7 @@ void check_memory_flags(const Card& card, const pb::CardState& state) {
   if (state.remap_failed() && !card.gpu.remap_failed())
     add(pb::FAIL, "Its memory has a row remap that failed.", give_it_back, "remap_failed");
   if (state.remap_pending() && !card.gpu.remap_pending())
-    add(pb::FAIL, "Its memory has a bad row that is still waiting to be remapped.", reset_and_test,
+    add(pb::FAIL, "Its memory has a bad row or page that is still waiting to be replaced.", reset_and_test,
         "remap_pending");
   if (const std::uint64_t pages = state.counters().retired_pages();
       static_cast<double>(pages) >= limits.retired_pages)

@@ -57,6 +57,25 @@ std::uint64_t rise_of(std::uint64_t before, std::uint64_t now, bool restarted, c
   return wrapped ? now + word - before : after_start(now);
 }
 
+std::vector<const google::protobuf::FieldDescriptor*> fields_of(const Counters& counters) {
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  Counters::GetReflection()->ListFields(counters, &fields);
+  return fields;
+}
+
+std::uint64_t count_of(const Counters& counters, const google::protobuf::FieldDescriptor* field) {
+  return Counters::GetReflection()->GetUInt64(counters, field);
+}
+
+void set_count(Counters& counters, const google::protobuf::FieldDescriptor* field, std::uint64_t count) {
+  Counters::GetReflection()->SetUInt64(&counters, field, count);
+}
+
+void add_count(Counters& counters, const google::protobuf::FieldDescriptor* field, std::uint64_t more) {
+  const std::uint64_t sum = count_of(counters, field);
+  set_count(counters, field, sum + std::min(more, UINT64_MAX - sum));
+}
+
 }  // namespace
 
 bool has_started_over(const Counters& before, const Counters& now) {
@@ -67,16 +86,29 @@ bool has_started_over(const Counters& before, const Counters& now) {
          fell(&Counters::has_power_cap_us, &Counters::power_cap_us);
 }
 
+void forget_start(Counters& counters) {
+  counters.clear_energy_j();
+  counters.clear_power_cap_us();
+}
+
+void undo_overtaking(const Counters& before, Counters& now) {
+  // Energy falls much further at a reset, and all else may then fall too.
+  if (now.has_energy_j() && now.energy_j() < before.energy_j() / 2) return;
+  for (const google::protobuf::FieldDescriptor* field : fields_of(now))
+    set_count(now, field, std::max(count_of(now, field), count_of(before, field)));
+}
+
+void Rise::add(const Rise& more) {
+  for (const google::protobuf::FieldDescriptor* field : fields_of(more.counters))
+    add_count(counters, field, count_of(more.counters, field));
+  seconds += more.seconds;
+}
+
 void add_rise(const Counters& before, const Counters& now, bool restarted, double seconds, Rise& rise) {
-  const google::protobuf::Reflection& access = *Counters::GetReflection();
-  std::vector<const google::protobuf::FieldDescriptor*> fields;
-  access.ListFields(now, &fields);
-  for (const google::protobuf::FieldDescriptor* field : fields) {
-    if (!access.HasField(before, field)) continue;
-    const std::uint64_t sum = access.GetUInt64(rise.counters, field);
-    const std::uint64_t more = rise_of(access.GetUInt64(before, field), access.GetUInt64(now, field),
-                                       restarted, habit_of(field->number()));
-    access.SetUInt64(&rise.counters, field, sum + std::min(more, UINT64_MAX - sum));
+  for (const google::protobuf::FieldDescriptor* field : fields_of(now)) {
+    if (!Counters::GetReflection()->HasField(before, field)) continue;
+    add_count(rise.counters, field,
+              rise_of(count_of(before, field), count_of(now, field), restarted, habit_of(field->number())));
   }
   rise.seconds += seconds;
 }

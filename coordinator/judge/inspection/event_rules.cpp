@@ -23,6 +23,8 @@ struct Weighed {
   std::string what;
   XidAction action = XidAction::note;
   bool is_history = false;
+  /// What it asked for when it came.
+  XidAction first_action = action;
 };
 
 struct Place {
@@ -56,6 +58,14 @@ Place place_of(const Inspected& of, const LogEvent& event) {
 
 Weighed weigh_xid(const Inspected& of, const LogEvent& event) {
   const bool of_switch = event.kind() == LogEvent::SXID;
+  if (event.number() == logs::unnumbered_xid && event.recovery() == pb::RESET) {
+    // The line names no card, and no reset is logged. Where the cards can be asked, they tell better.
+    return {
+        &event, "the driver's word that a card needs a reset",
+        of.survey.cards.empty() && !of.run.imported_from().empty() ? XidAction::reset : XidAction::ignore};
+  }
+  if (event.number() == logs::unnumbered_xid)
+    return {&event, "an Xid whose line is cut short", XidAction::warn};
   const XidEntry entry =
       of_switch ? of.standards.xids().sxid(event.number()) : of.standards.xids().xid(event.number());
   Weighed weighed{&event,
@@ -94,7 +104,11 @@ Weighed weigh_pcie_error(const Inspected& of, const LogEvent& event, const Place
 }
 
 Weighed weigh(const Inspected& of, const LogEvent& event, const Place& place) {
-  Weighed weighed{&event, "a failure of the driver to start the card", XidAction::warn};
+  // On a live node the inventory says whether the card has started since.
+  const bool stays_out = !of.run.imported_from().empty() && !of.survey.cards.contains(event.pci_bus_id()) &&
+                         (event.grade() == LogEvent::FATAL || event.lines() > 1);
+  Weighed weighed{&event, "a failure of the driver to start the card",
+                  stays_out ? XidAction::reset : XidAction::warn};
   if (event.kind() == LogEvent::XID || event.kind() == LogEvent::SXID) weighed = weigh_xid(of, event);
   if (event.kind() == LogEvent::PCIE_ERROR) weighed = weigh_pcie_error(of, event, place);
   if (event.kind() == LogEvent::ADAPTER_ERROR) {
@@ -110,6 +124,7 @@ Weighed weigh(const Inspected& of, const LogEvent& event, const Place& place) {
   }
   weighed.is_history =
       event.followed_by() >= (weighed.action >= XidAction::reboot ? LogEvent::REBOOT : LogEvent::RESET);
+  weighed.first_action = weighed.action;
   if (weighed.is_history) weighed.action = std::min(weighed.action, XidAction::note);
   return weighed;
 }
@@ -127,10 +142,15 @@ std::string next_step_for(const Weighed& worst) {
   const LogEvent::Kind kind = worst.event->kind();
   if (worst.is_history) return "Nothing, unless it recurs.";
   if (worst.action == XidAction::note)
-    return "Nothing for the hardware, unless it recurs on this one device under different programs.";
+    return kind == LogEvent::XID
+               ? "Nothing for the hardware, unless it recurs on this one card under different programs."
+               : "Nothing, unless it recurs often.";
+  if (kind == LogEvent::START_FAILED && worst.action == XidAction::reset)
+    return "Check the card's power cables and the BIOS's PCI settings, and power-cycle the node. Reseat or "
+           "return the card if it stays out.";
   if (kind == LogEvent::ADAPTER_ERROR)
     return worst.action == XidAction::warn
-               ? "Check the adapter's cooling, its cable and its transceiver."
+               ? "Check the adapter's firmware and cooling, its cable and its transceiver."
                : "Drain the node and reboot it. Replace the adapter if this recurs.";
   if (kind == LogEvent::PCIE_ERROR)
     return worst.action == XidAction::warn ? "Reseat the device or its riser if this recurs."
@@ -151,12 +171,14 @@ Sign sign_of(std::vector<Weighed> events, const Place& place) {
   // The first of the gravest is most likely the cause of the others. Xid 154 only announces.
   std::ranges::stable_sort(events, {}, [](const Weighed& each) {
     return std::tuple(each.action < XidAction::reset, each.action < XidAction::warn,
-                      each.event->number() == logs::recovery_xid, each.event->position());
+                      each.first_action < XidAction::reset, each.event->number() == logs::recovery_xid,
+                      each.event->position());
   });
   const Weighed& gravest = *std::ranges::max_element(events, {}, &Weighed::action);
   const LogEvent& first = *events[0].event;
-  std::vector<std::string> names;
+  std::vector<std::string> names, needs;
   for (const Weighed& each : events) {
+    needs.push_back(need::events_at(each.event->pci_bus_id()));
     const bool elsewhere = place.cards.empty() || each.event->pci_bus_id() != place.cards[0]->pci_bus_id();
     if (std::string words = words_of(each, elsewhere); std::ranges::count(names, words) == 0)
       names.push_back(std::move(words));
@@ -173,7 +195,7 @@ Sign sign_of(std::vector<Weighed> events, const Place& place) {
                                                           : pb::NOTE,
           .message = std::move(message),
           .action = next_step_for(gravest),
-          .needs = {need::events},
+          .needs = std::move(needs),
           .test = place.cards.empty() || find_test(first.test()) == nullptr ||
                           find_test(first.test())->scope != Scope::card
                       ? ""

@@ -147,14 +147,19 @@ void check_nvlink_errors(const Card& card, const CardSurvey& seen) {
 }
 
 void check_fabric_health(const Card& card, const pb::Fabric& fabric) {
-  const auto add = [&](pb::Verdict severity, const std::string& message) {
-    report_sign({pb::FABRIC_ERROR, severity, message, check_fabric_manager, {"fabric"}}, card.gpu);
+  const auto add = [&](pb::Verdict severity, const std::string& message, const char* field) {
+    report_sign({pb::FABRIC_ERROR, severity, message, check_fabric_manager, {field}}, card.gpu);
   };
-  if (!fabric.error().empty()) add(pb::FAIL, "It could not join the NVLink fabric: " + fabric.error() + ".");
-  if (fabric.unhealthy()) add(pb::FAIL, "The driver calls its part of the NVLink fabric unhealthy.");
-  if (fabric.misconfigured()) add(pb::FAIL, "The driver says that its NVLink fabric is configured wrongly.");
-  if (fabric.degraded()) add(pb::WARN, "It has less than its full bandwidth in the NVLink fabric.");
-  if (fabric.recovering()) add(pb::WARN, "Its routes in the NVLink fabric are being recovered.");
+  if (!fabric.error().empty())
+    add(pb::FAIL, "It could not join the NVLink fabric: " + fabric.error() + ".", "ready");
+  if (fabric.unhealthy())
+    add(pb::FAIL, "The driver calls its part of the NVLink fabric unhealthy.", "unhealthy");
+  if (fabric.misconfigured())
+    add(pb::FAIL, "The driver says that its NVLink fabric is configured wrongly.", "misconfigured");
+  if (fabric.degraded())
+    add(pb::WARN, "It has less than its full bandwidth in the NVLink fabric.", "degraded");
+  if (fabric.recovering())
+    add(pb::WARN, "Its routes in the NVLink fabric are being recovered.", "recovering");
 }
 
 void check_imex(const Inspected& of) {
@@ -166,7 +171,7 @@ void check_imex(const Inspected& of) {
                fmt::format("Its IMEX domain is {}, so NVLink cannot be used with {} other nodes.", state,
                            state == "down" ? "the" : "some"),
                "nvidia-imex-ctl -N shows which nodes are missing. Restart nvidia-imex on those.",
-               {"imex"}},
+               {need::imex}},
               of.node);
 }
 
@@ -183,20 +188,19 @@ void check_link_state(const Inspected& of, const Card& card, const CardSurvey& s
 
 void check_switch_fabric(const Inspected& of) {
   check_imex(of);
-  std::vector<std::string> waiting;
+  std::vector<std::string> waiting, all_joined;
   std::set<std::pair<std::string, unsigned>> cliques;
   for (const auto& [bus_id, card] : of.survey.cards) {
     const pb::Fabric& fabric = card.now.fabric();
     if (card.now.has_fabric() && !fabric.ready()) waiting.push_back(bus_id);
+    if (card.now.has_fabric()) all_joined.push_back(need::joined_fabric(bus_id));
     if (fabric.has_clique() && fabric.error().empty()) cliques.emplace(fabric.cluster(), fabric.clique());
   }
   if (cliques.size() > 1) {
-    report_sign({pb::FABRIC_ERROR,
-                 pb::WARN,
+    report_sign({pb::FABRIC_ERROR, pb::WARN,
                  fmt::format("Its cards are in {} NVLink cliques, and cannot reach each other over NVLink.",
                              cliques.size()),
-                 "Check the fabric's partitions, unless that is meant.",
-                 {"fabric"}},
+                 "Check the fabric's partitions, unless that is meant.", all_joined},
                 of.node);
   }
   // CUDA has then said so itself.
@@ -209,13 +213,11 @@ void check_switch_fabric(const Inspected& of) {
       "against the cards.";
   const pb::Verdict unusable = of.has_just_booted() ? pb::WARN : pb::FAIL;
   if (!waiting.empty()) {
-    report_sign({pb::FABRIC_ERROR,
-                 unusable,
+    report_sign({pb::FABRIC_ERROR, unusable,
                  fmt::format("{} not joined the NVLink fabric, so CUDA will not start there.",
                              waiting.size() == 1 ? "The card at " + waiting[0] + " has"
                                                  : counted(waiting.size(), "card") + " have"),
-                 start_it,
-                 {"fabric"}},
+                 start_it, all_joined},
                 of.node);
   }
   if (of.survey.host->has_fabric_manager() && !of.survey.host->fabric_manager()) {

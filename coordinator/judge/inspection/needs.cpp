@@ -63,7 +63,8 @@ Lack lack_of_card(const std::string& need, const pb::Gpu& gpu, const CardSurvey&
   };
   if (need == load || need == heat)
     return card.before.busy() || has_result(need == heat) ? Lack() : "the card was not under enough load";
-  if (is_set(card.now, need) || is_set(card.since_last.counters, need)) return std::nullopt;
+  if (is_set(card.now, need) || is_set(card.now.fabric(), need) || is_set(card.since_last.counters, need))
+    return std::nullopt;
   // After a load, a card that has not changed is not listed again.
   if (is_set(card.now.counters(), need) && has_result(false)) return std::nullopt;
   return "it could not read " + need;
@@ -71,6 +72,8 @@ Lack lack_of_card(const std::string& need, const pb::Gpu& gpu, const CardSurvey&
 
 }  // namespace
 
+std::string events_at(const std::string& bus_id) { return "events:" + bus_id; }
+std::string joined_fabric(const std::string& bus_id) { return "joined 0 " + bus_id; }
 std::string port(const std::string& name, double gbit_per_s) {
   return fmt::format("port {:g} {}", gbit_per_s, name);
 }
@@ -86,7 +89,16 @@ Lack lack_of(const std::string& need, const pb::Node& node, const pb::Gpu* gpu) 
   if (need.starts_with("fact ")) return lack_of_fact(Named(need), node, survey);
   if (need == driver)
     return node.driver_error().empty() && !survey.cards.empty() ? Lack() : "the driver told of no card";
-  if (need == events) {
+  if (need == imex) return survey.host->imex() == "up" ? Lack() : "its IMEX domain was not seen to be up";
+  if (need == "fabric_manager")
+    return survey.host->fabric_manager() ? Lack() : "the fabric manager was not seen to run";
+  if (need.starts_with("joined ")) {
+    const auto card = survey.cards.find(Named(need).name);
+    if (card != survey.cards.end() && card->second.now.fabric().ready()) return std::nullopt;
+    return "the card at " + Named(need).name + " was not seen in the fabric";
+  }
+  if (const std::string prefix = events_at(""); need.starts_with(prefix)) {
+    if (survey.of_other_jobs.contains(need.substr(prefix.size()))) return "it did not have that card";
     return node.has_last_inspection() || std::ranges::any_of(node.inspections(), &pb::Inspection::has_log)
                ? Lack()
                : "it could not read the kernel log";

@@ -23,6 +23,9 @@ pb::Target& target_of(pb::Finding& finding, const std::string& test) {
 void merge_sign(const Sign& sign, pb::Finding& finding) {
   if (sign.severity < pb::WARN && finding.severity() >= pb::WARN) return;
   if (sign.severity >= pb::WARN && finding.severity() < pb::WARN) finding.Clear();
+  // A finding of the inventory names no test, and must not close more easily for this sign.
+  if (finding.severity() >= pb::WARN && finding.tests().empty() && finding.targets().empty())
+    finding.add_targets()->set_test(sign.code == pb::MEMORY_ERROR ? test_of_kind(TestKind::memory) : "");
   if (sign.severity > finding.severity()) {
     finding.set_message(finding.message().empty() ? sign.message : sign.message + " " + finding.message());
     finding.set_severity(sign.severity);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "catalog/unread.h"
 #include "common/clock.h"
 #include "common/hostlist.h"
 #include "logs/digest.h"
@@ -13,6 +14,8 @@ namespace {
 using When = pb::LastInspection::Moment;
 using Mark = pb::LastInspection::Mark;
 
+// A reading is stamped when all of it is done, so of two that are closer than this either may be the older.
+constexpr double longest_reading_seconds = 60;
 constexpr int most_flaps_kept = 64;
 constexpr std::size_t most_marks_kept = 256;
 constexpr std::size_t most_events_kept = 512;
@@ -76,7 +79,11 @@ class Surveyor {
       keep(is_late(last_.moment(), start) ? last_.moment() : start);
     }
     for (auto& [key, seen] : events_) {
-      if (!is_of_another_job(seen.event.pci_bus_id())) survey_.events.push_back(std::move(seen));
+      if (is_of_another_job(seen.event)) {
+        survey_.of_other_jobs.insert(seen.event.pci_bus_id());
+      } else {
+        survey_.events.push_back(std::move(seen));
+      }
     }
     return std::move(survey_);
   }
@@ -86,28 +93,52 @@ class Surveyor {
     return std::ranges::count(node_.gpus(), bus_id, &pb::Gpu::pci_bus_id) > 0;
   }
 
-  bool is_of_another_job(const std::string& bus_id) const {
+  // A card that the driver has lost is hidden just as one of another job is.
+  bool is_of_another_job(const pb::LogEvent& event) const {
+    const std::string& bus_id = event.pci_bus_id();
     if (bus_id.empty() || is_listed(bus_id)) return false;
-    return std::ranges::count(node_.pci_bus_ids(), bus_id) > 0 ||
-           std::ranges::any_of(node_.inspections(), [&](const pb::Inspection& inspection) {
-             return std::ranges::count(inspection.cards(), bus_id, &pb::CardState::pci_bus_id) > 0;
-           });
+    const auto was_read = [&](const pb::Inspection& inspection) {
+      return std::ranges::count(inspection.cards(), bus_id, &pb::CardState::pci_bus_id) > 0;
+    };
+    if (std::ranges::any_of(node_.inspections(), was_read)) return true;
+    const bool tells_of_loss = event.kind() == pb::LogEvent::XID && event.number() == logs::fallen_off_xid;
+    return std::ranges::count(node_.pci_bus_ids(), bus_id) > 0 && !tells_of_loss &&
+           node_.driver_error().empty() && node_.own_failure().empty();
   }
 
-  /// True if the device has started over since. A reading that is older than its mark has been counted
-  /// already.
-  static bool advance(Mark& mark, const pb::Counters& counters, const When& now, Rise& rise) {
-    bool restarted = false;
+  /// True if the device has been reset since, within this boot. A reading that is older than its mark has
+  /// been counted already.
+  static bool advance(Mark& mark, pb::Counters counters, const When& now, Rise& rise) {
+    bool was_reset = false;
     if (mark.has_moment()) {
       if (is_late(mark.moment(), now)) return false;
-      restarted = mark.moment().boot_id() != now.boot_id() || has_started_over(mark.counters(), counters);
-      add_rise(mark.counters(), counters, restarted, std::max(0.0, seconds_between(mark.moment(), now)),
-               rise);
+      const bool same_boot = mark.moment().boot_id() == now.boot_id();
+      const double seconds = std::max(0.0, seconds_between(mark.moment(), now));
+      if (same_boot && seconds < longest_reading_seconds) undo_overtaking(mark.counters(), counters);
+      was_reset = same_boot && has_started_over(mark.counters(), counters);
+      add_rise(mark.counters(), counters, was_reset || !same_boot, seconds, rise);
+      if (was_reset || !same_boot) forget_start(*mark.mutable_counters());
     }
     // A counter that could not be read this time is compared with its last reading later.
     mark.mutable_counters()->MergeFrom(counters);
     *mark.mutable_moment() = now;
-    return restarted;
+    return was_reset;
+  }
+
+  struct News {
+    bool was_reset = false;
+    /// What the record has not counted yet.
+    Rise rise;
+  };
+
+  // A timer may have moved the record's mark during a long run. What the load did is that run's news too.
+  News count(const pb::Inspection& inspection, const pb::Counters& counters, Mark& mark, Rise& total) {
+    News news;
+    news.was_reset = advance(mark, counters, moment_of(inspection), news.rise);
+    Rise in_run;
+    advance(own_marks_[mark.name()], counters, moment_of(inspection), in_run);
+    total.add(inspection.stage() == 0 ? news.rise : in_run);
+    return news;
   }
 
   void follow_card(const std::string& bus_id, std::uint64_t up_to, pb::LogEvent::Sequel sequel) {
@@ -132,8 +163,8 @@ class Surveyor {
     Mark& mark = card_marks_[name];
     mark.set_name(name);
     // Without persistence mode a card also starts over between two parts of a run.
-    if (advance(mark, card.counters(), moment_of(inspection),
-                inspection.stage() == 0 ? seen.since_last : seen.under_load) &&
+    if (count(inspection, card.counters(), mark, inspection.stage() == 0 ? seen.since_last : seen.under_load)
+            .was_reset &&
         inspection.stage() == 0 && !inspection.boot_id().empty())
       follow_card(card.pci_bus_id(), UINT64_MAX, pb::LogEvent::RESET);
   }
@@ -148,14 +179,13 @@ class Surveyor {
     Mark& mark = port_marks_[port.name()];
     mark.set_name(port.name());
     mark.set_gbit_per_s(std::max(mark.gbit_per_s(), port.gbit_per_s()));
-    const std::uint64_t counted_flaps = seen.rise.counters.link_downs();
-    advance(mark, port.counters(), moment_of(inspection), seen.rise);
+    const Rise rise = count(inspection, port.counters(), mark, seen.rise).rise;
     auto& flaps = *mark.mutable_flaps();
     const auto is_old = [&](double time) { return inspection.time() - time > seconds_per_day; };
     flaps.erase(std::remove_if(flaps.begin(), flaps.end(), is_old), flaps.end());
     // Of flaps that are spread over more than a day, only that day's share.
-    const double fresh = static_cast<double>(seen.rise.counters.link_downs() - counted_flaps) *
-                         std::min(1.0, seconds_per_day / std::max(1.0, seen.rise.seconds));
+    const double fresh = static_cast<double>(rise.counters.link_downs()) *
+                         std::min(1.0, seconds_per_day / std::max(1.0, rise.seconds));
     for (int added = 1; added <= fresh && flaps.size() < most_flaps_kept; ++added)
       flaps.Add(inspection.time());
     seen.flaps_in_a_day = flaps.size();
@@ -196,20 +226,23 @@ class Surveyor {
 
   void list_ports() {
     // Without the host, a reader has not finished, or was another rank's.
-    const bool all_were_read = survey_.host != &pb::HostState::default_instance() || !ports_.empty();
+    const bool all_were_read = (survey_.host != &pb::HostState::default_instance() || !ports_.empty()) &&
+                               !unread::has(node_, unread::all_ports);
     for (const auto& [name, mark] : port_marks_) {
-      if (!all_were_read || ports_.contains(name) || !mark.has_gbit_per_s()) continue;
+      if (!all_were_read || ports_.contains(name) || !mark.has_gbit_per_s() ||
+          unread::has(node_, unread::port(name)))
+        continue;
       PortSurvey& gone = ports_[name] = {.vanished = true, .earlier_gbit_per_s = mark.gbit_per_s()};
       gone.now.set_name(name);
     }
-    const auto count = [&](auto holds) {
+    const auto how_many = [&](auto holds) {
       return std::ranges::count_if(ports_, [&](const auto& port) { return holds(port.second); });
     };
     // Adapters change their names with the rules of udev, or when a bond is made. A container may show none.
     const bool renamed =
-        count([](const PortSurvey& port) { return port.now.up() && !port.earlier_gbit_per_s; }) > 0;
+        how_many([](const PortSurvey& port) { return port.now.up() && !port.earlier_gbit_per_s; }) > 0;
     const bool hidden =
-        count([](const PortSurvey& port) { return !port.vanished; }) == 0 && node_.pci_bus_ids().empty();
+        how_many([](const PortSurvey& port) { return !port.vanished; }) == 0 && node_.pci_bus_ids().empty();
     for (auto& [name, port] : ports_) {
       if (port.vanished && renamed) port_marks_.erase(name);
       if (!port.vanished || !(renamed || hidden)) survey_.ports.push_back(std::move(port));
@@ -234,7 +267,7 @@ class Surveyor {
     give(card_marks_, *kept.mutable_cards());
     give(port_marks_, *kept.mutable_ports());
     for (const auto& [key, seen] : events_) {
-      if ((seen.is_new && is_of_another_job(seen.event.pci_bus_id())) ||
+      if ((seen.is_new && is_of_another_job(seen.event)) ||
           std::cmp_greater_equal(kept.events_size(), most_events_kept))
         continue;
       *kept.add_events() = seen.event;
@@ -243,7 +276,7 @@ class Surveyor {
 
   const pb::Node& node_;
   const pb::LastInspection& last_;
-  std::map<std::string, Mark> card_marks_, port_marks_;
+  std::map<std::string, Mark> card_marks_, port_marks_, own_marks_;
   std::map<std::string, PortSurvey> ports_;
   std::map<logs::EventKey, EventSurvey> events_;
   Survey survey_;

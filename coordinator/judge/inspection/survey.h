@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,8 @@ struct Survey {
   std::vector<PortSurvey> ports;
   /// Of this boot, with those that the log has lost since. Those of another job's cards are left out.
   std::vector<EventSurvey> events;
+  /// The bus ids of those that were left out.
+  std::set<std::string> of_other_jobs;
   const pb::HostState* host = &pb::HostState::default_instance();
   std::optional<double> uptime_seconds;
   /// What the record is to keep for the next run.

@@ -1,0 +1,77 @@
+#include "coordinator/client/inspections.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "catalog/planned.h"
+#include "common/hostlist.h"
+#include "coordinator/judge/inspection/survey.h"
+#include "coordinator/judge/judge.h"
+
+namespace fleetpeak::coordinator {
+namespace {
+
+/// Empty where nothing is remembered. Nodes may share the folder.
+std::string memory_file(const std::filesystem::path& spool, const pb::Report& report) {
+  if (!loads_nothing(report.run().tests()) || report.nodes_size() != 1 ||
+      !names_one_node(report.nodes(0).host()) || !has_inspections(report))
+    return "";
+  return fmt::format("{}.{}.{}", spool.string(), report.nodes(0).host(),
+                     report.run().simulated() ? "simulated" : "last");
+}
+
+void keep_only_inspections(auto& owner) {
+  erase_where(*owner.mutable_findings(), [](const pb::Finding& finding) {
+    return std::ranges::none_of(finding.tests(), is_inspection);
+  });
+}
+
+}  // namespace
+
+void remember_inspection(const std::filesystem::path& spool, const pb::Report& report) {
+  const std::string file = memory_file(spool, report);
+  if (file.empty()) return;
+  const std::string draft = fmt::format("{}.{}", file, getpid());
+  std::error_code ignored;
+  std::filesystem::create_directories(spool.parent_path(), ignored);
+  if (std::ofstream out(draft); survey_of(report.nodes(0)).to_keep.SerializeToOstream(&out) && out.flush())
+    std::filesystem::rename(draft, file, ignored);
+  std::filesystem::remove(draft, ignored);
+}
+
+Past remembered_past(const std::filesystem::path& spool, const pb::Report& measured) {
+  Past past;
+  std::ifstream in(memory_file(spool, measured));
+  if (pb::LastInspection last; in && last.ParseFromIstream(&in)) {
+    pb::Node& node = *past.context.add_nodes();
+    node.set_host(measured.nodes(0).host());
+    *node.mutable_last_inspection() = std::move(last);
+  }
+  return past;
+}
+
+bool has_inspections(const pb::Report& report) {
+  return std::ranges::any_of(report.nodes(),
+                             [](const pb::Node& node) { return !node.inspections().empty(); });
+}
+
+void add_inspection_findings(pb::Report local, pb::Report& report) {
+  const auto are_alike = [](const pb::Node& a, const pb::Node& b) {
+    return a.host() == b.host() && std::ranges::equal(a.gpus(), b.gpus(), {}, &pb::Gpu::uuid, &pb::Gpu::uuid);
+  };
+  if (!has_inspections(local)) return;
+  spdlog::warn("the coordinator is too old to judge inspections, and keeps no record of what they find");
+  if (!std::ranges::equal(local.nodes(), report.nodes(), are_alike)) return;
+  local.clear_findings();
+  for (pb::Node& node : *local.mutable_nodes()) {
+    keep_only_inspections(node);
+    for (pb::Gpu& gpu : *node.mutable_gpus()) keep_only_inspections(gpu);
+  }
+  add_graver_findings(local, " The coordinator does not know of this.", report);
+}
+
+}  // namespace fleetpeak::coordinator

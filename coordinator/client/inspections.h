@@ -1,0 +1,19 @@
+// What a job does about its inspections where the coordinator cannot judge them.
+#pragma once
+
+#include <filesystem>
+
+#include "coordinator/runs/assess.h"
+
+namespace fleetpeak::coordinator {
+
+/// Keeps beside the spool what the run of one node has counted, so that a local verdict need not count it
+/// again. It is only a copy: without it, an event that was cleared fails until the coordinator is back.
+void remember_inspection(const std::filesystem::path& spool, const pb::Report& report);
+Past remembered_past(const std::filesystem::path& spool, const pb::Report& measured);
+
+bool has_inspections(const pb::Report& report);
+/// Adds to the report of a coordinator that is too old to know of inspections.
+void add_inspection_findings(pb::Report local, pb::Report& report);
+
+}  // namespace fleetpeak::coordinator
