@@ -10,7 +10,8 @@ namespace {
 /// "XID 79 0000:3b:00.0 REBOOT", for each event.
 std::string events_of(const std::string& log) {
   logs::Digest digest;
-  for (const std::string& line : split(log, '\n')) digest.add(line);
+  std::string room;
+  for (const std::string& line : split(log, '\n')) digest.add(logs::plain_line(line, room));
   std::vector<std::string> events;
   for (const pb::LogEvent& event : digest.events()) {
     events.push_back(
@@ -48,7 +49,8 @@ TEST(KernelLog, EveryFormOfALineReadsAlike) {
                                   "/var/log/kern.log:Aug 30 11:43:09 gpu3 kernel: ",
                                   "\x1b[32m[ 1234.567890] \x1b[0m",
                                   "kernel: "}) {
-    EXPECT_TRUE(logs::is_kernel_line(start + xid_48)) << start;
+    std::string room;
+    EXPECT_TRUE(logs::is_kernel_line(logs::plain_line(start + xid_48, room))) << start;
     EXPECT_EQ(events_of(start + xid_48), "XID 48 0000:3b:00.0") << start;
     EXPECT_EQ(events_of(start + xid_48 + start + booted), "XID 48 0000:3b:00.0 REBOOT") << start;
   }

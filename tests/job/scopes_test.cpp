@@ -150,7 +150,7 @@ TEST_F(Scopes, ANodesFailureStaysInTheFleetViewUntilItReachesWhatItFellShortOf) 
     run_job(four, others, true);
     EXPECT_THAT(findings(view()), ElementsAre("gpu3:slow")) << others[0];
   }
-  EXPECT_EQ(view()["nodes"][2]["results"].size(), 2);
+  EXPECT_EQ(view()["nodes"][2]["results"].size(), 3) << "bus, ring and the inspection";
   run_job(four + fault("gpu[1-4]", "slow", "tests = 'bus'\nloss = 0.3"), {"bus"}, true);
   EXPECT_THAT(findings(view()), ElementsAre("gpu3:slow")) << "it is no faster, though all are now as slow";
   EXPECT_THAT(ask("defects").out, ::testing::ContainsRegex("its[ \n]+figure[ \n]+back[ \n]+at"));

@@ -22,10 +22,10 @@ const card_states_table = (node, states) =>
     Was: ({busy}) => busy !== undefined && (busy ? 'busy' : 'idle'),
     '#°C': ({temp_c}) => fixed(temp_c),
     '#°C left': ({margin_c}) => fixed(margin_c),
-    '#Remapped rows': ({counters}) => fixed(counters?.remapped_rows),
-    '#Retired pages': ({counters}) => fixed(counters?.retired_pages),
+    '#Remapped rows': ({counters}) => counters?.remapped_rows,
+    '#Retired pages': ({counters}) => counters?.retired_pages,
     '#PCIe lanes': ({pcie_width}) => fixed(pcie_width),
-    '#PCIe replays': ({counters}) => fixed(counters?.pcie_replays),
+    '#PCIe replays': ({counters}) => counters?.pcie_replays,
     Fabric: ({fabric}) => fabric && fabric_text(fabric),
   });
 
@@ -35,8 +35,8 @@ const port_states_table = ports =>
     Port: ({name}) => name,
     State: ({up, state}) => (up ? 'up' : state),
     '#Gbit/s': ({up, gbit_per_s}) => up && figure(gbit_per_s),
-    '#Times down': ({counters}) => fixed(counters?.link_downs),
-    '#Symbol errors': ({counters}) => fixed(counters?.symbol_errors),
+    '#Times down': ({counters}) => counters?.link_downs,
+    '#Symbol errors': ({counters}) => counters?.symbol_errors,
     Firmware: ({firmware}) => firmware,
   });
 

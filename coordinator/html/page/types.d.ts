@@ -195,12 +195,13 @@ interface Card extends Judged {
   number: number;
 }
 
+/** As text, since they have 64 bits. */
 interface Counters {
-  remapped_rows?: number;
-  retired_pages?: number;
-  pcie_replays?: number;
-  link_downs?: number;
-  symbol_errors?: number;
+  remapped_rows?: string;
+  retired_pages?: string;
+  pcie_replays?: string;
+  link_downs?: string;
+  symbol_errors?: string;
 }
 interface SwitchFabric {
   ready: boolean;
