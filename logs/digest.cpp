@@ -110,6 +110,7 @@ Event* Digest::record(const Line& line, Event::Kind kind, const std::string& bus
 void Digest::add(std::string_view text) {
   static const RE2 boot(R"(^Linux version \d+\.\d+)", RE2::Latin1);
   ++lines_;
+  if (text.empty()) return;
   if (const std::optional<Piece> piece = piece_begun_by(text)) {
     ++piece_;
     piece_kind_ = *piece;

@@ -1,5 +1,6 @@
 #include "coordinator/import/line_reader.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -46,6 +47,7 @@ void LineReader::for_each_line(const std::function<void(std::string_view)>& visi
   std::string started;
   for (std::string block = head_; !block.empty(); block = next_block()) {
     if (block.find('\0') != std::string::npos) std::erase(block, '\0');
+    std::ranges::replace(block, '\r', '\n');
     std::string_view rest = block;
     for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;
          rest.remove_prefix(end + 1)) {

@@ -30,6 +30,8 @@ TEST_F(SentFiles, OnlyWhatIsShownToBeLaterMakesAnEventHistory) {
   const std::string report = "Start of NVIDIA bug report log file.\n", rule = "____________________\n";
   expect_each({{late + gone + early + kernel_start, "note:xid_error"},
                {late + gone + kernel_start, "fail:xid_error"},
+               {monday + gone + "-- Reboot --\r\n" + tuesday + "up\r\n", "note:xid_error"},
+               {early + "up\r" + late + broken + late + "up\r" + late + loaded, "note:xid_error"},
                {late + gone + "root@n1:~# dmesg | head -1\n" + early + kernel_start, "fail:xid_error"},
                {late + broken + "[me@n1 ~]$ dmesg | grep loading\n" + early + loaded, "fail:xid_error"},
                {early + broken + "$ dmesg | grep loading\n" + late + loaded, "note:xid_error"},
