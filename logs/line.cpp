@@ -78,13 +78,12 @@ Form read_prefixes(std::string_view text, Line& line) {
   const bool by_bracket = !by_wall && RE2::Consume(&rest, bracket, &line.stamp);
   read_time(line);
   // Of the stamps of the wall clock, only dmesg's has a comma.
-  const bool by_dmesg = line.time && RE2::PartialMatch(line.stamp, microseconds);
+  const bool by_dmesg = by_bracket ? RE2::PartialMatch(line.stamp, of_dmesg)
+                                   : line.time && RE2::PartialMatch(line.stamp, microseconds);
   if (RE2::Consume(&rest, kernel) || by_dmesg) {
     form = Form::kernel;
   } else if (re2::StringPiece probe = rest; by_wall && RE2::Consume(&probe, program)) {
     form = Form::program;
-  } else if (by_bracket && RE2::PartialMatch(line.stamp, of_dmesg)) {
-    form = Form::kernel;
   }
   // The kernel's own stamp after syslog's, and the caller's id.
   std::string stamp = by_bracket ? line.stamp : "";

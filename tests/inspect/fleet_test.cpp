@@ -28,7 +28,7 @@ TEST_F(InspectedFleet, EachFaultIsFoundOnABusyNodeAndClosedByItsOwnCommand) {
                                                         {"slow_network", "port = 7\nloss = 1"},
                                                         {"slow_network", "port = 3"},
                                                         {"missing_gpu", "gpu = 1"}}) {
-    SCOPED_TRACE(kind + " " + more);
+    SCOPED_TRACE(fmt::format("{} {}", kind, more));
     const std::string name = fmt::format("m{}", ++host);
     const std::string node = nodes(name, 4, "ports = 8");
     EXPECT_EQ(inspect(node + fault(name, "gpu_busy")).json()["verdict"], "pass");

@@ -52,7 +52,8 @@ TEST(KernelLog, EveryFormOfALineReadsAlike) {
     std::string room;
     EXPECT_TRUE(logs::is_kernel_line(logs::plain_line(start + xid_48, room))) << start;
     EXPECT_EQ(events_of(start + xid_48), "XID 48 0000:3b:00.0") << start;
-    EXPECT_EQ(events_of(start + xid_48 + start + booted), "XID 48 0000:3b:00.0 REBOOT") << start;
+    EXPECT_EQ(events_of(fmt::format("{0}{1}{0}{2}", start, xid_48, booted)), "XID 48 0000:3b:00.0 REBOOT")
+        << start;
   }
   EXPECT_EQ(events_of(R"json({"_TRANSPORT":"kernel","MESSAGE":"NVRM: Xid (PCI:0000:3b:00): 48, x"})json"),
             "XID 48 0000:3b:00.0");

@@ -80,7 +80,8 @@ void SysfsTree::add_lspci(const std::string& text) {
   for (int adapters = 0; RE2::FindAndConsume(&rest, entry, &domain, &bus, &slot, &title, &body);) {
     if (domain.empty()) domain = "0000:";
     const auto has = [&](const char* word) { return title.find(word) != std::string::npos; };
-    Function function{domain + bus + slot, bridge_by_bus[domain + bus], has("NVIDIA") ? "0x10de" : "0x1000",
+    Function function{fmt::format("{}{}{}", domain, bus, slot), bridge_by_bus[domain + bus],
+                      has("NVIDIA") ? "0x10de" : "0x1000",
                       has("PCI bridge")      ? "0x060400"
                       : has("3D controller") ? "0x030200"
                                              : "0x020000"};
