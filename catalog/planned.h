@@ -24,6 +24,10 @@ inline const std::string& inspection_test() {
   return name;
 }
 inline bool is_inspection(const std::string& test) { return test == inspection_test(); }
+/// An inspection has shown it, alone or beside other tests.
+inline bool is_from_inspection(const pb::Finding& finding) {
+  return std::ranges::any_of(finding.tests(), is_inspection);
+}
 
 /// A child of the node runs it, and its outcomes are in `Node.results` and `Node.skipped`.
 inline bool gives_node_results(const pb::Test& test) {

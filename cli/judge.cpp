@@ -24,7 +24,9 @@ void add_judge_command(CLI::App& app, int& exit_status) {
       "judge", "Give verdicts for a report's JSON, CSV from any tool, nvidia-smi -q and kernel logs");
   command.add_option("file", options->files, "The saved results or recordings; - is standard input")
       ->required();
-  command.add_option("--host", options->host, "The recordings are all of this node [each of its own]")
+  command
+      .add_option("--host", options->host,
+                  "The node that all the recordings come from [one node for each file]")
       ->check([](const std::string& name) { return names_one_node(name) ? "" : "it needs one host's name"; })
       ->type_name("NAME");
   options->standards.add_to(command);

@@ -25,9 +25,8 @@ std::string memory_file(const std::filesystem::path& spool, const pb::Report& re
 }
 
 void keep_only_inspections(auto& owner) {
-  erase_where(*owner.mutable_findings(), [](const pb::Finding& finding) {
-    return std::ranges::none_of(finding.tests(), is_inspection);
-  });
+  erase_where(*owner.mutable_findings(),
+              [](const pb::Finding& finding) { return !is_from_inspection(finding); });
 }
 
 }  // namespace

@@ -160,8 +160,7 @@ bool is_same_fault(const pb::Defect& defect, const pb::Finding& finding) {
       return std::ranges::count(ports, port) > 0;
     });
     // An inspection tells of each port by itself.
-    if (std::ranges::any_of(finding.tests(), is_inspection) && !(ports.empty() && finding.port().empty()))
-      return same_port;
+    if (is_from_inspection(finding) && !(ports.empty() && finding.port().empty())) return same_port;
     return same_port || same_test || (finding.tests().empty() && defect.tests().empty());
   }
   // What a change may explain must not take in a fault of the hardware.

@@ -153,7 +153,7 @@ void add_graver_findings(const pb::Report& other, const std::string& remark, pb:
       const auto same = [&](const pb::Finding& own) {
         return own.code() == finding.code() && own.group() == finding.group() &&
                own.check() == finding.check() &&
-               (own.port() == finding.port() || std::ranges::none_of(finding.tests(), is_inspection));
+               (own.port() == finding.port() || !is_from_inspection(finding));
       };
       const auto says_as_much = [&](const pb::Finding& own) {
         return same(own) && own.severity() >= finding.severity();

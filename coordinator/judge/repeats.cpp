@@ -36,7 +36,7 @@ bool is_of_heat_alone(const pb::Finding& finding) {
 
 // No second reading could take back what the driver has told.
 bool is_of_inspection_alone(const pb::Finding& finding) {
-  return !finding.has_loss() && std::ranges::any_of(finding.tests(), is_inspection);
+  return !finding.has_loss() && is_from_inspection(finding);
 }
 
 const pb::Test* planned_test(const pb::Run& run, const std::string& name) {

@@ -12,10 +12,6 @@ namespace {
 
 std::string number_cell(bool present, double value) { return present ? fmt::format("{:.7g}", value) : ""; }
 
-bool is_from_inspection(const pb::Finding& finding) {
-  return std::ranges::any_of(finding.tests(), is_inspection);
-}
-
 /// Its cards' rows would then all say that they passed.
 bool fails_inspection(const pb::Node& node) {
   return std::ranges::any_of(node.findings(), [](const pb::Finding& finding) {

@@ -82,8 +82,6 @@ void answer_doubts(const auto& judged, Findings& findings, const auto& is_outdat
   erase_where(findings, [](const pb::Finding& doubt) { return doubt.code() == pb::CODE_UNSPECIFIED; });
 }
 
-bool is_of_inspection(const pb::Finding& doubt) { return std::ranges::any_of(doubt.tests(), is_inspection); }
-
 bool lists(const pb::Coverage& coverage, const std::string& test) {
   return std::ranges::count(coverage.tests(), test) > 0;
 }
@@ -198,7 +196,7 @@ void take_inspected_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& nod
   }
   if (!arrival.in_time) return;
   if (judged.has_nvlinks_up()) entry.set_nvlinks_up(judged.nvlinks_up());
-  erase_where(*entry.mutable_findings(), is_of_inspection);
+  erase_where(*entry.mutable_findings(), is_from_inspection);
   add_doubts(judged, {run, &node, &judged}, false, *entry.mutable_findings());
 }
 
@@ -262,7 +260,7 @@ void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, co
       const auto was_planned = [&](const std::string& test) {
         return planned_seconds(run.tests(), test) > 0;
       };
-      return doubt.code() == pb::NODE_MISSING || (reported && is_of_inspection(doubt)) ||
+      return doubt.code() == pb::NODE_MISSING || (reported && is_from_inspection(doubt)) ||
              (reported &&
               (of_cards || (!doubt.tests().empty() && std::ranges::all_of(doubt.tests(), was_planned))));
     });

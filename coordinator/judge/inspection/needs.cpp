@@ -98,17 +98,14 @@ Lack lack_of(const std::string& need, const pb::Node& node, const pb::Gpu* gpu) 
     return "the card at " + Named(need).name + " was not seen in the fabric";
   }
   if (const std::string prefix = events_at(""); need.starts_with(prefix)) {
-    if (survey.of_other_jobs.contains(need.substr(prefix.size()))) return "it did not have that card";
+    if (survey.of_other_jobs.contains(need.substr(prefix.size())))
+      return "the run could not see the card that the log names";
     return node.has_last_inspection() || std::ranges::any_of(node.inspections(), &pb::Inspection::has_log)
                ? Lack()
                : "it could not read the kernel log";
   }
   if (is_set(*survey.host, need)) return std::nullopt;
-  if (gpu == nullptr) {
-    const bool all_have_it =
-        std::ranges::all_of(survey.cards, [&](const auto& card) { return is_set(card.second.now, need); });
-    return all_have_it && !survey.cards.empty() ? Lack() : "it could not read " + need;
-  }
+  if (gpu == nullptr) return "it could not read " + need;
   const auto card = survey.cards.find(gpu->pci_bus_id());
   return card != survey.cards.end() ? lack_of_card(need, *gpu, card->second)
                                     : "it could not read the card's state";

@@ -55,7 +55,7 @@ class PortJudge {
            double gbit_per_s = 0, bool needs_clear = false) const {
     // `network` has said so.
     const auto has_said = [&](const pb::Finding& finding) {
-      return finding.severity() >= severity && std::ranges::none_of(finding.tests(), is_inspection) &&
+      return finding.severity() >= severity && !is_from_inspection(finding) &&
              std::ranges::count(split(finding.port(), ','), port.name()) > 0;
     };
     if ((!port.up() || gbit_per_s > 0) && std::ranges::any_of(of_.node.findings(), has_said)) return;
@@ -127,8 +127,7 @@ class PortJudge {
     const auto usual = of_.usual(fact::ports);
     const double wanted = limits_.rdma_ports > 0 ? limits_.rdma_ports : usual ? usual->number() : 0;
     const bool network_has_said = std::ranges::any_of(of_.node.findings(), [](const pb::Finding& finding) {
-      return finding.code() == pb::SLOW_NETWORK && !finding.port().empty() &&
-             std::ranges::none_of(finding.tests(), is_inspection);
+      return finding.code() == pb::SLOW_NETWORK && !finding.port().empty() && !is_from_inspection(finding);
     });
     if (ports().empty() || static_cast<double>(up_) >= wanted || network_has_said) return;
     report_sign({pb::SLOW_NETWORK,

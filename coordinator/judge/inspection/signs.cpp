@@ -63,7 +63,7 @@ void report_sign(const Sign& sign, pb::Gpu& gpu) {
 void report_sign(const Sign& sign, pb::Node& node) {
   const auto known = std::ranges::find_if(*node.mutable_findings(), [&](const pb::Finding& finding) {
     return finding.code() == sign.code && finding.port() == sign.port && finding.check() == sign.check &&
-           std::ranges::any_of(finding.tests(), is_inspection);
+           is_from_inspection(finding);
   });
   merge_sign(sign, known != node.findings().end() ? *known : *node.add_findings());
 }
