@@ -29,7 +29,13 @@ inline bool is_from_inspection(const pb::Finding& finding) {
   return std::ranges::any_of(finding.tests(), is_inspection);
 }
 
-/// A child of the node runs it, and its outcomes are in `Node.results` and `Node.skipped`.
+inline bool is_on_nccl(const std::string& test) { return is_kind(test, TestKind::collective); }
+
+inline bool is_from_nccl(const pb::Finding& finding) {
+  return std::ranges::any_of(finding.tests(), is_on_nccl);
+}
+
+/// Children of the node run it, and its outcomes are in `Node.results` and `Node.skipped`.
 inline bool gives_node_results(const pb::Test& test) {
   return test.scope() != pb::Test::SCOPE_UNSPECIFIED && !is_inspection(test.name());
 }
@@ -79,7 +85,8 @@ inline bool has_kind(const PlannedTests& tests, TestKind kind) {
 
 /// The run lists the cards and gives each a verdict, by its inspection alone.
 inline bool only_inspects_cards(const PlannedTests& tests) {
-  return !tests_cards(tests) && has_kind(tests, TestKind::inspection);
+  return !tests_cards(tests) &&
+         (has_kind(tests, TestKind::inspection) || has_kind(tests, TestKind::collective));
 }
 inline bool lists_cards(const PlannedTests& tests) {
   return tests_cards(tests) || only_inspects_cards(tests);

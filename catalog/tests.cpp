@@ -27,6 +27,15 @@ TestInfo curve(const std::string& name, const std::string& pipe) {
       {.name = name, .kind = TestKind::application, .pipe = pipe, .is_extra = true, .traces_roofline = true});
 }
 
+TestInfo on_nccl(const std::string& name, Scope scope, Among among, double seconds) {
+  return {.name = name,
+          .unit = "GB/s",
+          .scope = scope,
+          .kind = TestKind::collective,
+          .seconds = seconds,
+          .among = among};
+}
+
 std::vector<TestInfo> list_tests() {
   using enum TestKind;
   std::vector<TestInfo> tests;
@@ -65,6 +74,10 @@ std::vector<TestInfo> list_tests() {
        .has_pulse = true,
        .checks_memory_cells = true},
       {.name = "p2p", .unit = "GB/s", .kind = gpu_link, .has_pulse = true},
+      on_nccl("nccl_node", Scope::node, Among::node, 1),
+      on_nccl("nccl_domain", Scope::group, Among::domain, 1),
+      on_nccl("nccl_rail", Scope::node, Among::rail, 1),
+      on_nccl("nccl_job", Scope::group, Among::job, 2),
       {.name = "network", .unit = "GB/s", .scope = Scope::group, .kind = exchange, .seconds = 1},
       {.name = "inspect", .scope = Scope::node, .kind = inspection, .seconds = 0},
   };
@@ -97,6 +110,15 @@ bool is_kind(std::string_view name, TestKind kind) {
 bool has_trait(std::string_view name, bool TestInfo::*trait) {
   const TestInfo* test = find_test(name);
   return test != nullptr && test->*trait;
+}
+
+Among among_of(std::string_view name) {
+  const TestInfo* test = find_test(name);
+  return test != nullptr ? test->among : Among::none;
+}
+
+const std::string& test_among(Among among) {
+  return std::ranges::find(known_tests(), among, &TestInfo::among)->name;
 }
 
 const std::string& test_of_kind(TestKind kind) {

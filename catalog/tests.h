@@ -28,7 +28,12 @@ enum class TestKind {
   /// Reads what the node tells of itself, and loads nothing. Every run does that, planned or not, and its
   /// readings are in `Node.inspections`.
   inspection,
+  /// Cards work together over NCCL, in trials that the coordinator plans round by round.
+  collective,
 };
+
+/// The cards that work together in a test on NCCL.
+enum class Among { none, node, rail, domain, job };
 
 struct TestInfo {
   std::string name;
@@ -39,6 +44,7 @@ struct TestInfo {
   std::string pipe;
   /// Its length where the suite gives it none of its own. Absent: the suite's `seconds`.
   std::optional<double> seconds;
+  Among among = Among::none;
 
   /// Its clock follows the power draw on any card.
   bool on_tensor_cores = false;
@@ -67,6 +73,10 @@ const TestInfo* find_test(std::string_view name);
 /// False for a test that fleetpeak does not know.
 bool is_kind(std::string_view name, TestKind kind);
 bool has_trait(std::string_view name, bool TestInfo::*trait);
+
+/// None for a test that is not on NCCL.
+Among among_of(std::string_view name);
+const std::string& test_among(Among among);
 
 /// The first test of a kind, which stands for the kind in findings and in the policy.
 const std::string& test_of_kind(TestKind kind);

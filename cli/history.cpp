@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "common/hostlist.h"
 #include "coordinator/report/json.h"
 
 namespace fleetpeak::cli {
@@ -18,7 +19,8 @@ void add_history_command(CLI::App& app, int& /*exit_status*/) {
   const auto options = std::make_shared<Options>();
   CLI::App& command =
       *app.add_subcommand("history", "List the stored runs, or one node's or card's figures over time");
-  command.add_option("subject", options->subject, "A host, or a card's UUID or the start of it")
+  command
+      .add_option("subject", options->subject, "A host or a host list, or a card's UUID or the start of it")
       ->type_name("HOST|UUID");
   command.add_option("--last", options->last, "Show this many runs [24]")
       ->check(CLI::Range(1U, coordinator::most_runs_listed).description(""));
@@ -33,15 +35,15 @@ void add_history_command(CLI::App& app, int& /*exit_status*/) {
   command.callback([options] {
     options->output.check({options->store.path()});
     pb::HistoryRequest request;
-    request.set_subject(options->subject);
     request.set_last(options->last);
+    const coordinator::html::Sources sources =
+        page_sources(options->remote, options->store, options->standards);
+    const bool is_list = options->subject.find_first_of("[,") != std::string::npos;
     pb::History history;
-    if (const auto remote = options->remote.connect()) {
-      history = remote->history(request);
-    } else {
-      coordinator::Store store = options->store.open();
-      history =
-          coordinator::history_of(store, request, options->standards.standards(options->standards.read()));
+    for (const std::string& subject :
+         is_list ? expand_hostlist(options->subject) : std::vector{options->subject}) {
+      request.set_subject(subject);
+      history.MergeFrom(sources.history(request));
     }
     options->output.write([&](std::ostream& out) {
       if (options->output.format == "json") return coordinator::write_json(out, history);

@@ -7,6 +7,7 @@
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "coordinator/import/import.h"
+#include "coordinator/import/topology.h"
 #include "coordinator/runs/assess.h"
 
 namespace fleetpeak::cli {
@@ -14,14 +15,15 @@ namespace fleetpeak::cli {
 void add_judge_command(CLI::App& app, int& exit_status) {
   struct Options {
     std::vector<std::string> files;
-    std::string host;
+    std::string host, topology;
     StoreOptions unused_store;
     StandardOptions standards;
     ReportOptions report;
   };
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand(
-      "judge", "Give verdicts for a report's JSON, CSV from any tool, nvidia-smi -q and kernel logs");
+      "judge",
+      "Give verdicts for a report's JSON, CSV from any tool, nvidia-smi -q, kernel logs and nccl-tests");
   command.add_option("file", options->files, "The saved results or recordings; - is standard input")
       ->required();
   command
@@ -29,6 +31,7 @@ void add_judge_command(CLI::App& app, int& exit_status) {
                   "The node that all the recordings come from [one node for each file]")
       ->check([](const std::string& name) { return names_one_node(name) ? "" : "it needs one host's name"; })
       ->type_name("NAME");
+  add_topology_option(command, options->topology);
   options->standards.add_to(command);
   options->report.add_to(command);
   // Accepted, so that a script can give every subcommand the same flags.
@@ -38,10 +41,12 @@ void add_judge_command(CLI::App& app, int& exit_status) {
       "CSV has the columns host,gpu,model,test,value and, optionally, unit,clock_mhz,power_w,temp_c.\n\n"
       "  fleetpeak judge accepted.json --policy strict.toml\n"
       "  fleetpeak judge sgemm.csv\n"
+      "  fleetpeak judge all_reduce.log\n"
       "  fleetpeak judge smi.txt dmesg.txt --host gpu003");
   command.callback([options, &exit_status] {
     std::vector<std::string> inputs = options->files;
-    inputs.insert(inputs.end(), {options->standards.table.path, options->standards.policy_path});
+    inputs.insert(inputs.end(),
+                  {options->standards.table.path, options->standards.policy_path, options->topology});
     options->report.output.check(inputs);
     const coordinator::Standards standards = options->standards.standards(options->standards.read());
     pb::Report report = coordinator::import_files(options->files, options->host);
@@ -51,6 +56,7 @@ void add_judge_command(CLI::App& app, int& exit_status) {
       spdlog::warn("this run was judged against {} cards of other runs, which the file does not hold",
                    report.run().peers_from_fleet());
     }
+    coordinator::read_topology(options->topology).place(report);
     report = coordinator::assess(std::move(report), standards);
     options->report.write(report);
     exit_status = coordinator::exit_status(report.verdict());

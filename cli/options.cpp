@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "common/environment.h"
 #include "common/input.h"
+#include "coordinator/judge/judge.h"
 #include "coordinator/record/reading.h"
 
 namespace fleetpeak::cli {
@@ -41,6 +42,11 @@ coordinator::Standards StandardOptions::standards(const coordinator::SiteFiles& 
                                      policy_path.empty() ? coordinator::stored_policy : policy_path);
 }
 
+void add_topology_option(CLI::App& command, std::string& path) {
+  command.add_option("--topology", path, "Slurm's topology.conf, or a CSV of hosts and their racks")
+      ->type_name("FILE");
+}
+
 void StoreOptions::add_to(CLI::App& command) {
   command
       .add_option("--db", given,
@@ -61,16 +67,19 @@ std::string StoreOptions::path() const {
 coordinator::Store StoreOptions::open() const { return {path(), coordinator::Store::Mode::read}; }
 
 pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
-                      const StandardOptions& standards) {
+                      const StandardOptions& standards, const coordinator::Topology& topology) {
   if (const std::optional<coordinator::FleetClient> connection = remote.connect()) {
     pb::ReportRequest request;
     request.set_run(typed_id);
-    return connection->report(request);
+    pb::Report report = connection->report(request);
+    coordinator::regroup(report, topology);
+    return report;
   }
   coordinator::Store local = store.open();
-  return coordinator::judged_run(local, typed_id, [&](const coordinator::SiteFiles& files) {
-    return standards.standards(standards.read(files));
-  });
+  return coordinator::judged_run(
+      local, typed_id,
+      [&](const coordinator::SiteFiles& files) { return standards.standards(standards.read(files)); },
+      topology);
 }
 
 std::string measuring_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,

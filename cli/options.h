@@ -38,6 +38,8 @@ struct StandardOptions {
   coordinator::Standards standards(const coordinator::SiteFiles& files) const;
 };
 
+void add_topology_option(CLI::App& command, std::string& path);
+
 /// --db.
 struct StoreOptions {
   std::string given;
@@ -97,7 +99,7 @@ struct ReportOptions {
 /// A stored run, judged as it was at the time unless the flags name other files; or what a fleet coordinator
 /// has under the name.
 pb::Report chosen_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,
-                      const StandardOptions& standards);
+                      const StandardOptions& standards, const coordinator::Topology& topology = {});
 /// The id that was typed. For none, that of the latest run with figures, since a timer's inspections may have
 /// come after it.
 std::string measuring_run(const std::string& typed_id, const RemoteOptions& remote, const StoreOptions& store,

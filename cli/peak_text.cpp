@@ -144,7 +144,10 @@ std::string healthy_lines(const peaks::Rating& rating) {
         static_cast<std::size_t>(std::ranges::find(sources, healthy.source) - sources.begin());
     if (source == sources.size()) sources.push_back(healthy.source);
     rows += healthy_row(key, healthy, source + 1);
-    if (healthy.up_to > 1) {
+    if (healthy.up_to > 1 && key.name == peaks::nccl_figure) {
+      remarks +=
+          fmt::format("  With NVLS, eight cards reach {} times as much in {}.\n", healthy.up_to, key.name);
+    } else if (healthy.up_to > 1) {
       remarks += fmt::format("  Some versions of the library reach {} times as much in {}.\n", healthy.up_to,
                              key.name);
     }

@@ -1,13 +1,28 @@
 #include "cli/commands.h"
 #include "cli/record_options.h"
+#include "common/hostlist.h"
 #include "common/input.h"
+#include "coordinator/import/topology.h"
 #include "coordinator/judge/judge.h"
+#include "coordinator/report/ranking.h"
 
 namespace fleetpeak::cli {
+namespace {
+
+std::vector<std::string> hosts_given(const std::string& list) try {
+  std::vector<std::string> hosts = expand_hostlist(list);
+  if (hosts.empty()) throw InputError("it names no host");
+  return hosts;
+} catch (const InputError& error) {
+  throw InputError("--nodes " + one_line(list.substr(0, 200)) + ": " + error.what());
+}
+
+}  // namespace
 
 void add_report_command(CLI::App& app, int& exit_status) {
   struct Options {
-    std::string run;
+    std::string run, topology;
+    std::optional<std::string> nodes;
     bool fleet = false;
     bool simulated = false;
     FreshnessOptions freshness;
@@ -22,6 +37,11 @@ void add_report_command(CLI::App& app, int& exit_status) {
   command.add_option("run", options->run, "A run's id, or the start of one [the latest run]");
   command.add_flag("--fleet", options->fleet, "All that is known of the fleet, from all runs")
       ->excludes("run");
+  command
+      .add_option("--nodes", options->nodes,
+                  "Only these, ranked by their slowest card and link; with no run, as --fleet")
+      ->type_name("HOSTLIST");
+  add_topology_option(command, options->topology);
   options->freshness.add_to(command);
   options->store.add_to(command);
   options->standards.add_to(command);
@@ -38,20 +58,30 @@ void add_report_command(CLI::App& app, int& exit_status) {
       "  fleetpeak report\n"
       "  fleetpeak report --format json --output accepted.json\n"
       "  fleetpeak report --fleet\n"
+      "  fleetpeak report --nodes 'gpu[001-016]'\n"
       "  fleetpeak report --format html --output report.html\n"
       "  fleetpeak report --coordinator 127.0.0.1:7420 --format hostlist");
   options->report.sources = page_sources(options->remote, options->store, options->standards);
   command.callback([options, &exit_status] {
-    options->report.output.check(
-        {options->store.path(), options->standards.table.path, options->standards.policy_path});
-    if (options->simulated && !options->fleet && !options->remote.address)
+    options->report.output.check({options->store.path(), options->standards.table.path,
+                                  options->standards.policy_path, options->topology});
+    const bool wants_view =
+        options->fleet || (options->run.empty() && (options->remote.address || options->nodes));
+    if (options->simulated && !wants_view && !options->remote.address)
       throw InputError("--simulated: it needs --fleet or --coordinator");
+    if (wants_view && options->standards.read() != coordinator::SiteFiles())
+      throw InputError(
+          "--nodes: the fleet's verdicts stand; to judge by another table or policy, name a run");
+    const std::vector<std::string> hosts =
+        options->nodes ? hosts_given(*options->nodes) : std::vector<std::string>();
+    const coordinator::Topology topology = coordinator::read_topology(options->topology);
     pb::ReportRequest view;
     view.set_simulated(options->simulated);
-    const pb::Report report =
-        options->fleet || (options->remote.address && options->run.empty())
-            ? Record(options->remote, options->store).view(view, options->freshness)
-            : chosen_run(options->run, options->remote, options->store, options->standards);
+    pb::Report report =
+        wants_view ? Record(options->remote, options->store).view(view, options->freshness)
+                   : chosen_run(options->run, options->remote, options->store, options->standards, topology);
+    if (wants_view) coordinator::regroup(report, topology);
+    if (options->nodes) coordinator::keep_nodes(report, hosts);
     options->report.write(report);
     exit_status = coordinator::exit_status(report.verdict());
   });

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "common/environment.h"
 #include "job/job.h"
 
 namespace fleetpeak::cli {
@@ -38,7 +39,7 @@ job::Site site_of(const RunFlags& flags) {
           .check_output =
               [&] {
                 flags.report.output.check({flags.store.path(), flags.fleet_path, flags.standards.table.path,
-                                           flags.standards.policy_path});
+                                           flags.standards.policy_path, flags.topology_path});
               },
           .read_files = [&] { return flags.standards.read(); },
           .standards = [&](const coordinator::SiteFiles& files) { return flags.standards.standards(files); },
@@ -52,9 +53,13 @@ void add_run_command(CLI::App& app, int& exit_status) {
   const auto options = std::make_shared<RunFlags>();
   CLI::App& command = *app.add_subcommand(
       "run", "Measure the GPUs of this node, or under a launcher of every node, and give a verdict");
-  command.add_option("--suite", options->suite, "inspect, quick, health, acceptance, or a file [quick]")
+  command
+      .add_option("--suite", options->suite, "inspect, quick, health, fabric, acceptance, or a file [quick]")
       ->type_name("NAME|FILE");
   command.add_option("--only", options->only, "Run just these tests; TEST:SECONDS gives one its length")
+      ->delimiter(',')
+      ->type_name("TEST,...");
+  command.add_option("--without", options->without, "Leave these tests out of the suite")
       ->delimiter(',')
       ->type_name("TEST,...");
   const std::map<std::string, double> seconds_by_unit{
@@ -64,7 +69,14 @@ void add_run_command(CLI::App& app, int& exit_status) {
                   "How long the soak lasts, such as 120, 30m or 8h [the suite's]")
       ->transform(CLI::AsNumberWithUnit(seconds_by_unit).description(""))
       ->type_name("SECONDS");
-  command.add_flag("--all-pairs", options->all_pairs, "In the test network, let every node meet every other");
+  command.add_flag("--all-pairs", options->all_pairs,
+                   "In network and nccl_rail, let every node meet every other");
+  add_topology_option(command, options->topology_path);
+  command
+      .add_option("--nccl", options->worker.nccl,
+                  "libnccl.so.2 or its folder, on each node [$FLEETPEAK_NCCL]")
+      ->type_name("PATH");
+  options->worker.nccl = variable("FLEETPEAK_NCCL").value_or("");
   command.add_option("--simulate", options->fleet_path, "Measure a simulated fleet, not real cards")
       ->type_name("FLEET.toml")
       ->check([](const std::string& path) { return path.empty() ? "it needs a file" : ""; });
@@ -80,10 +92,10 @@ void add_run_command(CLI::App& app, int& exit_status) {
       ->check(CLI::Range(0.5, 1e7).description(""))
       ->type_name("SECONDS");
   command
-      .add_option("--checks", options->checks.folder,
+      .add_option("--checks", options->worker.checks.folder,
                   std::string("The site's own checks, on each node [") + worker::usual_checks_folder + "]")
       ->type_name("FOLDER");
-  command.add_option("--check-timeout", options->checks.seconds, "How long those may take [10]")
+  command.add_option("--check-timeout", options->worker.checks.seconds, "How long those may take [10]")
       ->check(CLI::Range(0.01, 3600.0).description(""))
       ->type_name("SECONDS");
   options->store.add_to(command);
@@ -94,7 +106,7 @@ void add_run_command(CLI::App& app, int& exit_status) {
       "  mpirun --map-by node -np 16 fleetpeak run --expect-hosts 'gpu[001-016]' --expect-gpus 8\n"
       "  fleetpeak run --suite inspect\n"
       "  fleetpeak run --suite acceptance --duration 1h\n"
-      "  mpirun --map-by node -np 16 fleetpeak run --only network\n"
+      "  mpirun --map-by node -np 16 fleetpeak run --suite fabric --topology /etc/slurm/topology.conf\n"
       "  fleetpeak run --only tensor_bf16,dram_read --format json\n"
       "  fleetpeak run --simulate configs/fleets/demo.toml");
   options->report.sources = page_sources(options->remote, options->store, options->standards);

@@ -24,9 +24,11 @@ coordinator_part(
           judge/inspection/host_rules.cpp judge/inspection/inspections.cpp judge/inspection/link_state_rules.cpp
           judge/inspection/needs.cpp judge/inspection/port_state_rules.cpp judge/inspection/setup.cpp
           judge/inspection/signs.cpp judge/inspection/survey.cpp judge/xids.cpp
+          judge/lane_rules.cpp judge/lanes.cpp judge/nccl_rules.cpp judge/pair_rules.cpp judge/place_rules.cpp
+          judge/places.cpp judge/trial_figures.cpp judge/trial_rules.cpp judge/trials.cpp
           judge/witness.cpp suggest/evidence.cpp suggest/healthy_figures.cpp suggest/suggest.cpp
           words.cpp
-  LIBRARIES fleetpeak_logs nlohmann_json::nlohmann_json)
+  LIBRARIES fleetpeak_logs nlohmann_json::nlohmann_json spdlog::spdlog)
 fleetpeak_embed(fleetpeak_judge configs/policy.toml)
 fleetpeak_embed(fleetpeak_judge configs/xids.toml)
 
@@ -42,7 +44,7 @@ coordinator_part(
           defects/targets.cpp suite.cpp
           view/entries.cpp view/verdicts.cpp
   LIBRARIES fleetpeak_judge)
-foreach(suite inspect quick health acceptance)
+foreach(suite inspect quick health fabric acceptance)
   fleetpeak_embed(fleetpeak_defects configs/suites/${suite}.toml)
 endforeach()
 
@@ -57,15 +59,15 @@ coordinator_part(
   import
   SOURCES import/cells.cpp import/import.cpp import/line_reader.cpp import/measured.cpp import/recordings.cpp
           import/results_csv.cpp import/sheet.cpp import/smi_card.cpp import/smi_text.cpp import/smi_xml.cpp
-          import/units.cpp
-  LIBRARIES fleetpeak_logs pugixml::pugixml nlohmann_json::nlohmann_json ${CSV_LIBRARY})
+          import/nccl_tests.cpp import/topology.cpp import/units.cpp
+  LIBRARIES fleetpeak_judge pugixml::pugixml nlohmann_json::nlohmann_json ${CSV_LIBRARY})
 target_include_directories(fleetpeak_import SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
 coordinator_part(
   report
   SOURCES report/attention.cpp report/comparison.cpp report/csv.cpp report/defects.cpp report/figures.cpp report/history.cpp
           report/hosts.cpp report/inspections.cpp report/json.cpp report/json_scalars.cpp report/links.cpp report/network.cpp
-          report/node_results.cpp report/page.cpp report/prometheus.cpp report/terminal.cpp
+          report/nccl.cpp report/node_results.cpp report/ranking.cpp report/page.cpp report/prometheus.cpp report/terminal.cpp
   LIBRARIES fleetpeak_defects spdlog::spdlog OpenSSL::Crypto ${CSV_LIBRARY})
 target_include_directories(fleetpeak_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
@@ -79,8 +81,9 @@ coordinator_part(
 
 coordinator_part(
   job
-  SOURCES job/database_destination.cpp job/destination.cpp job/pairing.cpp job/roster.cpp job/server.cpp
-          job/session.cpp job/spool.cpp job/update_log.cpp rpc/access.cpp rpc/listener.cpp
+  SOURCES job/database_destination.cpp job/destination.cpp job/narrowing.cpp job/nccl_rounds.cpp job/pairing.cpp
+          job/roster.cpp job/server.cpp job/session.cpp job/spool.cpp job/trial_book.cpp
+          job/update_log.cpp rpc/access.cpp rpc/listener.cpp
   LIBRARIES fleetpeak_record ${GRPC_REFLECTION_LIBRARY})
 
 coordinator_part(

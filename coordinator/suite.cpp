@@ -32,6 +32,10 @@ const std::map<std::string, std::string_view> builtin_suites{
 #include "configs/suites/health.toml.inc"
     },
     {
+        "fabric",
+#include "configs/suites/fabric.toml.inc"
+    },
+    {
         "acceptance",
 #include "configs/suites/acceptance.toml.inc"
     },
@@ -71,12 +75,15 @@ double typed_length(const std::string& typed, double least) {
 }
 
 void set_soak_length(Suite& suite, std::optional<double> asked) {
-  const auto soak = std::ranges::find_if(
+  auto soak = std::ranges::find_if(
       suite.tests, [](const pb::Test& test) { return has_trait(test.name(), &TestInfo::is_soak); });
+  if (soak == suite.tests.end())
+    soak = std::ranges::find(suite.tests, test_among(Among::job), &pb::Test::name);
   if (asked && soak == suite.tests.end()) {
     throw InputError(
-        "--duration: it is the length of the test 'sustained', which this run does not have; "
-        "give --suite acceptance or --only sustained");
+        "--duration: it is the length of the test 'sustained', or else of 'nccl_job', and this run has "
+        "neither; "
+        "give --suite acceptance, --suite fabric or --only sustained");
   }
   if (asked && !(*asked >= shortest_soak_seconds && *asked <= longest_seconds))
     throw InputError("--duration: it must be from 1 s to 7 days");
@@ -84,6 +91,19 @@ void set_soak_length(Suite& suite, std::optional<double> asked) {
   if (asked) soak->set_seconds(*asked);
   suite.blind_spots.insert(suite.blind_spots.begin(),
                            fmt::format("what takes more than {:g} s of load to show", soak->seconds()));
+}
+
+void leave_out(const std::vector<std::string>& without, Suite& suite) {
+  std::vector<std::string> left_out;
+  for (const std::string& typed : without) {
+    const std::string name = lowercase(trimmed(typed));
+    if (find_test(name) == nullptr) throw InputError("--without: " + no_such_test(typed));
+    if (is_inspection(name)) throw InputError("--without: every run inspects its nodes, which loads nothing");
+    if (std::erase_if(suite.tests, [&](const pb::Test& test) { return test.name() == name; }) > 0)
+      left_out.push_back(name);
+  }
+  if (suite.tests.empty()) throw InputError("--without: it leaves no test to run");
+  if (!left_out.empty()) suite.blind_spots.push_back("what --without left out: " + joined(left_out));
 }
 
 }  // namespace
@@ -96,7 +116,7 @@ std::vector<std::string> suite_names() {
 }
 
 Suite load_suite(const std::string& name_or_path, const std::vector<std::string>& only,
-                 std::optional<double> soak_seconds) {
+                 std::optional<double> soak_seconds, const std::vector<std::string>& without) {
   const TomlSection file = open_suite(name_or_path);
   file.check_version(1);
   file.allow(
@@ -127,6 +147,10 @@ Suite load_suite(const std::string& name_or_path, const std::vector<std::string>
   }
   // Those are of the suite's own tests, and --only may have brought in the very test that sees them.
   if (!only.empty()) suite.blind_spots = {"the tests that --only left out"};
+  // A suite that is there for the cards does not fail for want of a library.
+  const bool is_for_cards = only.empty() && std::ranges::any_of(suite.tests, is_of_cards);
+  for (pb::Test& test : suite.tests) test.set_optional(is_for_cards && is_on_nccl(test.name()));
+  leave_out(without, suite);
   set_soak_length(suite, soak_seconds);
   return suite;
 }

@@ -49,7 +49,8 @@ bool wait_until(Clock::time_point deadline, Condition met) {
 // them a second after it.
 void await_last_words(coordinator::Session& session) {
   const Clock::time_point deadline = in_seconds(0.3);
-  for (auto now = session.progress(); now.tests_done < now.tests_assigned && Clock::now() < deadline;
+  for (auto now = session.progress();
+       (now.tests_done < now.tests_assigned || now.awaits_trials) && Clock::now() < deadline;
        now = session.progress()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
@@ -94,6 +95,8 @@ pb::Report coordinate(const RunOptions& options, RunPlan plan, const coordinator
     }
   }
   for (int rank = 0; rank < std::ssize(seats); ++rank) {
+    if (plan.setup.run.ranks_share_card())
+      seats[rank].host = worker::name_of_sharing_rank(seats[rank].host, rank);
     plan.setup.hosts_by_rank.push_back(plan.fleet ? worker::hosts_of_rank(*plan.fleet, rank, ranks)
                                                   : std::vector{seats[rank].host});
   }
@@ -118,7 +121,7 @@ pb::Report coordinate(const RunOptions& options, RunPlan plan, const coordinator
     const ProgressDisplay progress(session);
     const worker::Invitation own{server.token(), {fmt::format("127.0.0.1:{}", server.port())}};
     if (const auto client = worker::JobClient::connect(own, 0, deadline))
-      worker::work(*client, inventory, options.checks, ranks, rendezvous);
+      worker::work(*client, inventory, options.worker, ranks, rendezvous);
     if (rendezvous != nullptr) rendezvous->release();
     if (!wait_until(deadline, [&] { return session.is_over(); })) {
       const int signal = interrupt_signal();
@@ -194,6 +197,7 @@ void judge_alone(const RunOptions& options, const Site& site, const worker::Laun
   if (!options.fleet_path.empty()) return;
   RunOptions alone = options;
   alone.expected_hosts.reset();
+  alone.topology_path.clear();
   const coordinator::SiteFiles files = site.read_files();
   const coordinator::Standards standards = site.standards(files);
   coordinator::DatabaseDestination database(":memory:", 0, files, standards);
@@ -219,7 +223,7 @@ void follow(const RunOptions& options, const Site& site, const worker::Launch& l
       // Rank 0 reports it.
     } else if (const auto client = worker::JobClient::connect(*invitation, launch.rank,
                                                               in_seconds(patience_seconds(options) / 2))) {
-      worker::work(*client, inventory, options.checks, launch.ranks, &rendezvous);
+      worker::work(*client, inventory, options.worker, launch.ranks, &rendezvous);
     } else if (interrupt_signal() == 0) {
       judge_alone(options, site, launch, *invitation, inventory, started);
     }

@@ -9,6 +9,7 @@
 #include "common/environment.h"
 #include "common/hostlist.h"
 #include "common/input.h"
+#include "coordinator/import/topology.h"
 #include "coordinator/rpc/access.h"
 #include "coordinator/suite.h"
 
@@ -23,6 +24,9 @@ constexpr double longest_start_seconds = 120;
 // A card may be five times slower than it should be, and is then measured twice.
 constexpr double suite_lengths_allowed = 10;
 constexpr double seconds_per_simulated_node = 0.05;
+// NCCL's ranks meet in a ring, and its data take as long to make and check as to send.
+constexpr double seconds_per_nccl_node = 0.16;
+constexpr double soak_lengths_allowed = 3;
 // The report then holds a million exchanges.
 constexpr int most_nodes_for_all_pairs = 1024;
 
@@ -40,10 +44,20 @@ double network_seconds(const RunPlan& plan, const pb::Test& test, int ranks) {
          (2 * test.seconds() + plan.setup.plan.patience_seconds() / 3);
 }
 
+// A trial that sticks is given up after two or three times the patience.
+double nccl_seconds(const RunPlan& plan, const pb::Test& test, int ranks) {
+  const std::size_t nodes = plan.fleet ? plan.fleet->hosts.size() : ranks;
+  const double starting = seconds_per_nccl_node * static_cast<double>(nodes);
+  return suite_lengths_allowed * starting + test.seconds() * soak_lengths_allowed +
+         coordinator::most_nccl_rounds(among_of(test.name()), nodes, plan.setup.run.all_pairs()) *
+             (2 * coordinator::narrowing_seconds(test) + 2 * plan.setup.plan.patience_seconds());
+}
+
 double default_timeout_seconds(const RunPlan& plan, int ranks) {
   double seconds = longest_start_seconds + 4 * plan.setup.plan.patience_seconds();
   for (const pb::Test& test : plan.setup.plan.tests()) {
     seconds += is_kind(test.name(), TestKind::exchange) ? network_seconds(plan, test, ranks)
+               : is_on_nccl(test.name())                ? nccl_seconds(plan, test, ranks)
                                                         : suite_lengths_allowed * test.seconds();
   }
   return seconds +
@@ -76,11 +90,13 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
                  int ranks) {
   if (std::isnan(options.timeout_seconds.value_or(0)))
     throw InputError("--timeout: it needs a number of seconds");
-  if (std::isnan(options.checks.seconds)) throw InputError("--check-timeout: it needs a number of seconds");
-  if (std::error_code error;
-      !options.checks.folder.empty() && !std::filesystem::is_directory(options.checks.folder, error))
-    throw InputError(fmt::format("--checks {}: there is no such folder", options.checks.folder));
-  const coordinator::Suite suite = coordinator::load_suite(options.suite, options.only, options.soak_seconds);
+  if (std::isnan(options.worker.checks.seconds))
+    throw InputError("--check-timeout: it needs a number of seconds");
+  if (std::error_code error; !options.worker.checks.folder.empty() &&
+                             !std::filesystem::is_directory(options.worker.checks.folder, error))
+    throw InputError(fmt::format("--checks {}: there is no such folder", options.worker.checks.folder));
+  const coordinator::Suite suite =
+      coordinator::load_suite(options.suite, options.only, options.soak_seconds, options.without);
   RunPlan planned;
   pb::Run& run = planned.setup.run;
   run.set_started(utc_text(unix_seconds()));
@@ -93,11 +109,18 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
   for (const std::string& blind_spot : suite.blind_spots) run.add_blind_spots(blind_spot);
   run.set_workload(fmt::format("seed {}, {} passes", suite.seed, suite.digest_passes));
   run.set_all_pairs(options.all_pairs);
-  if (options.all_pairs && !has_kind(run.tests(), TestKind::exchange)) {
+  if (options.all_pairs && !has_kind(run.tests(), TestKind::exchange) &&
+      std::ranges::count(run.tests(), test_among(Among::rail), &pb::Test::name) == 0) {
     throw InputError(
-        "--all-pairs: it is for the test 'network', which this run does not have; "
+        "--all-pairs: it is for the tests 'network' and 'nccl_rail', which this run does not have; "
         "give --suite acceptance or --only network");
   }
+  run.set_ranks_share_card(!run.simulated() && variable("FLEETPEAK_RANKS_SHARE_CARD").value_or("0") == "1");
+  if (run.ranks_share_card() && !std::ranges::all_of(run.tests(), is_on_nccl, &pb::Test::name)) {
+    throw InputError("FLEETPEAK_RANKS_SHARE_CARD: it is only for the tests on NCCL; give --suite fabric");
+  }
+  if (!options.topology_path.empty())
+    planned.setup.topology = coordinator::read_topology(options.topology_path);
   if (options.expected_gpus) run.set_expected_gpus(*options.expected_gpus);
 
   pb::Plan& plan = planned.setup.plan;
@@ -105,6 +128,7 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
   *plan.mutable_tests() = run.tests();
   plan.set_seed(suite.seed);
   plan.set_digest_passes(suite.digest_passes);
+  plan.set_ranks_share_card(run.ranks_share_card());
   plan.set_patience_seconds(patience_seconds(options));
   if (run.simulated()) {
     plan.mutable_simulation()->set_fleet_toml(read_text(options.fleet_path));
@@ -124,8 +148,8 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
         fmt::format("--expect-hosts {}: {}", options.expected_hosts->substr(0, 200), error.what()));
   }
   planned.setup.started = started;
-  run.set_time_limit_seconds(
-      options.timeout_seconds.value_or(default_timeout_seconds(planned, ranks) + options.checks.seconds));
+  run.set_time_limit_seconds(options.timeout_seconds.value_or(default_timeout_seconds(planned, ranks) +
+                                                              options.worker.checks.seconds));
   planned.setup.deadline = started + duration_of(run.time_limit_seconds());
   return planned;
 }

@@ -6,7 +6,7 @@
 
 #include "coordinator/job/session.h"
 #include "coordinator/store/store.h"
-#include "worker/inspect/site_checks.h"
+#include "worker/job/worker.h"
 #include "worker/simulator/fleet.h"
 
 namespace fleetpeak::job {
@@ -15,13 +15,15 @@ namespace fleetpeak::job {
 struct RunOptions {
   std::string suite = "quick";
   std::vector<std::string> only;
+  std::vector<std::string> without;
   std::optional<double> soak_seconds;
   bool all_pairs = false;
   std::string fleet_path;
   std::optional<std::string> expected_hosts;
   std::optional<unsigned> expected_gpus;
   std::optional<double> timeout_seconds;
-  worker::CheckOptions checks;
+  std::string topology_path;
+  worker::WorkerOptions worker;
 };
 
 /// What the flags and files of a run come to. The ranks' hosts are not yet filled in.

@@ -6,6 +6,8 @@ add_library(
   harness/pacing.cpp
   harness/pipe_tally.cpp
   integer/integer_workload.cpp
+  links/collective_timing.cpp
+  links/nccl.cpp
   memory/march_tally.cpp
   memory/memory_budget.cpp
   memory/pass_tally.cpp
@@ -15,7 +17,7 @@ add_library(
   soak/soak_plan.cpp
   soak/soak_tally.cpp)
 fleetpeak_target(fleetpeak_kernels)
-target_link_libraries(fleetpeak_kernels PUBLIC fleetpeak_catalog)
+target_link_libraries(fleetpeak_kernels PUBLIC fleetpeak_catalog PRIVATE ${CMAKE_DL_LIBS})
 
 if(NOT FLEETPEAK_HAS_KERNELS)
   target_sources(fleetpeak_kernels PRIVATE without_cuda.cpp)
@@ -31,6 +33,7 @@ target_sources(
           harness/buffers.cpp
           harness/pipe_harness.cpp
           integer/measure.cpp
+          links/communicator.cpp
           links/peer_copy.cpp
           memory/memory_harness.cpp
           memory/memory_pattern.cpp
@@ -43,7 +46,7 @@ target_sources(
           soak/soak.cpp)
 target_compile_definitions(fleetpeak_kernels PUBLIC FLEETPEAK_HAS_KERNELS)
 # The static runtime opens the driver on first use, so the program starts where there is none.
-target_link_libraries(fleetpeak_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+target_link_libraries(fleetpeak_kernels PRIVATE CUDA::cudart_static)
 # CMake 3.22 knows neither C++20 for nvcc nor targets such as 90a.
 set_target_properties(fleetpeak_kernels PROPERTIES CUDA_STANDARD 17 CUDA_ARCHITECTURES OFF)
 set(cuda_warnings -Xcompiler=-Wall,-Wextra -Wno-deprecated-gpu-targets)
@@ -81,8 +84,8 @@ endfunction()
 # Machine code runs on the later chips of its major version, but 8.6 needs its own for its second FP32 pipe. The
 # rest compile the PTX, which needs 8.0 for BF16.
 set(portable 60 61 70 75 80 86 90 100 110 120)
-fleetpeak_kernel_sources(SOURCES harness/streaming.cu integer/integer.cu memory/passes.cu pipes/scalar.cu
-                                 roofline/intensity_kernel.cu SASS ${portable} PTX 80)
+fleetpeak_kernel_sources(SOURCES harness/streaming.cu integer/integer.cu links/payload.cu memory/passes.cu
+                                 pipes/scalar.cu roofline/intensity_kernel.cu SASS ${portable} PTX 80)
 # The PTX of these three lets the tests check their answers on a later chip.
 fleetpeak_kernel_sources(SOURCES pipes/sm70_mma.cu SASS 70 PTX 75)
 fleetpeak_kernel_sources(SOURCES pipes/sm75_mma.cu SASS 75 PTX 75)

@@ -1,5 +1,6 @@
 // Stands in for the kernels in a build that found no CUDA toolkit.
 #include "kernels/device.h"
+#include "kernels/links/communicator.h"
 
 namespace fleetpeak::kernels {
 namespace {
@@ -17,5 +18,8 @@ std::vector<DeviceInfo> list_devices() { refuse(); }
 Device::Device(int /*ordinal*/) { refuse(); }
 Device::~Device() = default;
 std::optional<Measurement> Device::run(const Request& /*request*/) { refuse(); }
+std::unique_ptr<Communicator> open_communicator(const Nccl& /*nccl*/, const Membership& /*membership*/) {
+  refuse();
+}
 
 }  // namespace fleetpeak::kernels

@@ -87,7 +87,8 @@ const std::vector<HealthyKey>& healthy_keys() {
                                             {lasting_clock, clock, ""},
                                             {"h2d", host_link, ""},
                                             {"d2h", host_link, ""},
-                                            {"p2p", nvlinks, ""}};
+                                            {"p2p", nvlinks, ""},
+                                            {nccl_figure, nvlinks, ""}};
   return keys;
 }
 

@@ -16,6 +16,9 @@ struct HealthyKey {
   std::string_view pipe;
 };
 
+/// All-reduce round a ring of a node's cards. Its `up_to` is what NVLS adds.
+inline constexpr std::string_view nccl_figure = "nccl_node";
+
 /// The keys of `Rating::healthy`, in the order of reports.
 const std::vector<HealthyKey>& healthy_keys();
 const HealthyKey* find_healthy_key(std::string_view name);

@@ -68,7 +68,8 @@ void read_figure(const EntryReader& entry, const Given& given, bool is_share, He
     confidence = read_confidence(*marked);
     figure.source = source_of(*marked);
     take(figure.up_to, marked->number("up_to", 1, 4));
-    if (figure.up_to && !name.starts_with("gemm_")) given.refuse("takes no 'up_to', which is for GEMMs");
+    if (figure.up_to && !name.starts_with("gemm_") && name != nccl_figure)
+      given.refuse("takes no 'up_to', which is for GEMMs and NCCL");
   } else {
     number = given.section.number(name, 0, most);
   }

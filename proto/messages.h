@@ -50,6 +50,12 @@ inline void add_unread(pb::Inspection& inspection, const std::string& what, cons
   unread.set_reason(reason);
 }
 
+/// It comes from a test on NCCL, and is more than a figure from a CSV file. The fleet view keeps only its
+/// ranks.
+inline bool has_trials(const pb::Result& result) {
+  return result.trials_size() + result.lanes_size() > 0 || result.ranks() > 0;
+}
+
 inline bool is_node(const pb::CardAddress& address) { return address.uuid().empty(); }
 
 /// Of a card or a node: its first result of this test, or null.

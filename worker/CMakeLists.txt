@@ -5,8 +5,13 @@ add_library(
   child/node_tests.cpp
   child/process.cpp
   child/supervisor.cpp
+  child/trial_crew.cpp
+  child/trial_rank.cpp
   fabric/exchange.cpp
+  fabric/nccl_log.cpp
+  fabric/nccl_settings.cpp
   fabric/ports.cpp
+  fabric/rails.cpp
   gpu/card_state.cpp
   gpu/cuda_errors.cpp
   gpu/linked_card.cpp
@@ -23,9 +28,11 @@ add_library(
   inspect/site_checks.cpp
   job/client.cpp
   job/kernel_trials.cpp
+  job/nccl_setup.cpp
   job/rendezvous.cpp
   job/rounds.cpp
   job/stages.cpp
+  job/trials.cpp
   job/update_sender.cpp
   job/worker.cpp
   measure/card.cpp
@@ -42,6 +49,7 @@ add_library(
   simulator/node_simulation.cpp
   simulator/simulated_card.cpp
   simulator/simulated_clock.cpp
+  simulator/simulated_collectives.cpp
   simulator/simulated_copies.cpp
   simulator/simulated_heat.cpp
   simulator/simulated_inspection.cpp
@@ -50,4 +58,4 @@ add_library(
 fleetpeak_target(fleetpeak_worker)
 target_compile_definitions(fleetpeak_worker PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_link_libraries(fleetpeak_worker PUBLIC fleetpeak_common fleetpeak_proto fleetpeak_logs fleetpeak_kernels
-                      PRIVATE MPI::MPI_C spdlog::spdlog ${CMAKE_DL_LIBS})
+                      PRIVATE MPI::MPI_C pugixml::pugixml spdlog::spdlog ${CMAKE_DL_LIBS})

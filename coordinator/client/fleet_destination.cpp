@@ -118,6 +118,7 @@ pb::Report FleetDestination::conclude(const pb::Run& run) {
   }
   if (!has_inspections(*verdict_))
     add_inspection_findings(assess(log.measurements(run), standards_), *verdict_);
+  if (lacks_nccl_verdicts(*verdict_)) add_nccl_findings(assess(log.measurements(run), standards_), *verdict_);
   remember_inspection(settings_.spool, *verdict_);
   return *std::move(verdict_);
 }

@@ -24,9 +24,20 @@ std::string memory_file(const std::filesystem::path& spool, const pb::Report& re
                      report.run().simulated() ? "simulated" : "last");
 }
 
-void keep_only_inspections(auto& owner) {
-  erase_where(*owner.mutable_findings(),
-              [](const pb::Finding& finding) { return !is_from_inspection(finding); });
+void add_findings_from(bool (*is_wanted)(const pb::Finding&), pb::Report local, pb::Report& report) {
+  const auto are_alike = [](const pb::Node& a, const pb::Node& b) {
+    return a.host() == b.host() && std::ranges::equal(a.gpus(), b.gpus(), {}, &pb::Gpu::uuid, &pb::Gpu::uuid);
+  };
+  if (!std::ranges::equal(local.nodes(), report.nodes(), are_alike)) return;
+  const auto keep_wanted = [&](auto& owner) {
+    erase_where(*owner.mutable_findings(), std::not_fn(is_wanted));
+  };
+  keep_wanted(local);
+  for (pb::Node& node : *local.mutable_nodes()) {
+    keep_wanted(node);
+    for (pb::Gpu& gpu : *node.mutable_gpus()) keep_wanted(gpu);
+  }
+  add_graver_findings(local, " The coordinator does not know of this.", report);
 }
 
 }  // namespace
@@ -59,18 +70,23 @@ bool has_inspections(const pb::Report& report) {
 }
 
 void add_inspection_findings(pb::Report local, pb::Report& report) {
-  const auto are_alike = [](const pb::Node& a, const pb::Node& b) {
-    return a.host() == b.host() && std::ranges::equal(a.gpus(), b.gpus(), {}, &pb::Gpu::uuid, &pb::Gpu::uuid);
-  };
   if (!has_inspections(local)) return;
   spdlog::warn("the coordinator is too old to judge inspections, and keeps no record of what they find");
-  if (!std::ranges::equal(local.nodes(), report.nodes(), are_alike)) return;
-  local.clear_findings();
-  for (pb::Node& node : *local.mutable_nodes()) {
-    keep_only_inspections(node);
-    for (pb::Gpu& gpu : *node.mutable_gpus()) keep_only_inspections(gpu);
-  }
-  add_graver_findings(local, " The coordinator does not know of this.", report);
+  add_findings_from(is_from_inspection, std::move(local), report);
+}
+
+bool lacks_nccl_verdicts(const pb::Report& report) {
+  return std::ranges::any_of(report.nodes(), [](const pb::Node& node) {
+    return std::ranges::any_of(node.results(), [](const pb::Result& result) {
+      return has_trials(result) && result.excluded().empty() &&
+             result.compared_with() == pb::Result::REFERENCE_UNSPECIFIED;
+    });
+  });
+}
+
+void add_nccl_findings(pb::Report local, pb::Report& report) {
+  spdlog::warn("the coordinator is too old to judge the tests on NCCL by more than their peers; upgrade it");
+  add_findings_from(is_from_nccl, std::move(local), report);
 }
 
 }  // namespace fleetpeak::coordinator

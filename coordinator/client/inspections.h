@@ -16,4 +16,8 @@ bool has_inspections(const pb::Report& report);
 /// Adds to the report of a coordinator that is too old to know of inspections.
 void add_inspection_findings(pb::Report local, pb::Report& report);
 
+/// The run has results on NCCL, which its coordinator was too old to judge.
+bool lacks_nccl_verdicts(const pb::Report& report);
+void add_nccl_findings(pb::Report local, pb::Report& report);
+
 }  // namespace fleetpeak::coordinator

@@ -9,6 +9,7 @@
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "coordinator/judge/inspection/needs.h"
+#include "coordinator/judge/pair_rules.h"
 #include "coordinator/judge/standards.h"
 #include "coordinator/suite.h"
 #include "coordinator/words.h"
@@ -96,7 +97,7 @@ std::string run_flags(const std::vector<const pb::Target*>& tests) {
 bool needs_other_nodes(const pb::Defect& defect) {
   return defect.subject() == pb::Defect::GROUP ||
          std::ranges::any_of(defect.targets(), [](const pb::Target& target) {
-           return is_kind(target.test(), TestKind::exchange);
+           return is_kind(target.test(), TestKind::exchange) || among_of(target.test()) > Among::node;
          });
 }
 
@@ -109,6 +110,8 @@ std::string launcher_of(const pb::Defect& defect) {
     hosts.insert(hosts.end(), defect.bookkeeping().partners().begin(), defect.bookkeeping().partners().end());
     if (hosts.size() == 1) hosts.insert(hosts.end(), {"SOUND_NODE_1", "SOUND_NODE_2"});
   }
+  if (std::ranges::any_of(defect.targets(), needs_outsiders))
+    hosts.emplace_back("AS_MANY_NODES_OF_OTHER_SWITCHES");
   std::ranges::replace_if(hosts, std::not_fn(names_one_node), "HOST");
   return fmt::format("mpirun --host {} ", joined(hosts, ","));
 }
@@ -116,7 +119,7 @@ std::string launcher_of(const pb::Defect& defect) {
 std::string command_of(const pb::Defect& defect) {
   const bool of_path = defect.subject() == pb::Defect::GROUP && defect.simulated() &&
                        std::ranges::any_of(defect.targets(), [](const pb::Target& target) {
-                         return !target.between().empty();
+                         return !target.between().empty() && among_of(target.test()) <= Among::rail;
                        });
   std::vector<const pb::Target*> tests = tests_to_pass(defect);
   pb::Target soak;
@@ -180,6 +183,7 @@ std::string condition_of(const pb::Defect& defect) {
     });
   };
   if (needs("peer_gb_per_s")) text += ", among three like nodes";
+  if (needs(need_of_outsiders)) text += ", in exchanges with nodes of other switches";
   if (needs("peer_median")) text += ", beside other cards of its model";
   return text;
 }

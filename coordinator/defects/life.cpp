@@ -106,6 +106,8 @@ void take_evidence(pb::Defect& defect, const pb::Finding& finding, const Source&
     reading.clear_points();
     reading.clear_copies();
     reading.clear_nvlinks();
+    reading.clear_trials();
+    reading.clear_lanes();
   }
 }
 
@@ -144,10 +146,13 @@ const std::string& last_step(const pb::Defect& defect) {
 bool makes_defect(const pb::Finding& finding, const Source& source) {
   const bool of_node = source.node != nullptr && source.gpu == nullptr;
   if (finding.code() == pb::DRIVER_ERROR) return of_node;
-  if ((finding.severity() != pb::FAIL && finding.severity() != pb::WARN) || finding.code() == pb::UNRATED)
+  if ((finding.severity() != pb::FAIL && finding.severity() != pb::WARN) || finding.code() == pb::UNRATED ||
+      finding.code() == pb::INCOMPLETE)
     return false;
+  if (source.node == nullptr) return !finding.of_members();
   // Its cards, or its group, have the record.
-  return !of_node || (finding.group().empty() && !repeats_its_cards(*source.node, finding));
+  return !of_node ||
+         ((finding.group().empty() || finding.of_members()) && !repeats_its_cards(*source.node, finding));
 }
 
 bool is_same_fault(const pb::Defect& defect, const pb::Finding& finding) {

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 
+#include "common/input.h"
+#include "common/statistics.h"
 #include "coordinator/defects/carriers.h"
 #include "coordinator/defects/targets.h"
 #include "coordinator/judge/gpu_links.h"
 #include "coordinator/judge/inspection/needs.h"
 #include "coordinator/judge/link_figures.h"
+#include "coordinator/judge/pair_rules.h"
 #include "coordinator/judge/power.h"
 #include "coordinator/judge/presence.h"
 #include "coordinator/judge/rules.h"
@@ -192,6 +195,25 @@ Retest try_network(const pb::Defect& defect, const pb::Target& target, const pb:
   return compare_figure(target, run, network.latency_us());
 }
 
+/// Of the ports that the defect is about. A whole group that does well shows nothing of one port.
+std::string unmeasured_port(const pb::Defect& defect, const pb::Result& result) {
+  if (among_of(result.test()) != Among::rail) return "";
+  for (const std::string& port : split(defect.port(), ',')) {
+    const auto carried = [&](const pb::Lane& lane) {
+      return lane.network().has_send_gb_per_s() && std::ranges::count(split(lane.port(), ','), port) > 0;
+    };
+    if (std::ranges::none_of(result.lanes(), carried)) return port;
+  }
+  return "";
+}
+
+bool has_all_cards_in(const pb::NcclSetup& setup, const pb::Node& node) {
+  const std::size_t present = present_cards(node).size();
+  return std::cmp_greater_equal(setup.cards_size(), node.has_declared_gpus()
+                                                        ? std::min<std::size_t>(present, node.declared_gpus())
+                                                        : present);
+}
+
 Retest try_node(const pb::Defect& defect, const pb::Target& target, const pb::Run& run,
                 const pb::Node& node) {
   if (is_inspection(target.test())) return try_inspection(defect, target, node, nullptr);
@@ -203,6 +225,10 @@ Retest try_node(const pb::Defect& defect, const pb::Target& target, const pb::Ru
     const pb::Result* result = find_result(node, target.test());
     if (result == nullptr || !result->excluded().empty())
       return says_nothing(target.test() + " gave no result that counts");
+    if (const std::string port = unmeasured_port(defect, *result); !port.empty())
+      return says_nothing("its port " + port + " carried no rail");
+    if (is_on_nccl(target.test()) && !has_all_cards_in(node.nccl(), node))
+      return says_nothing("not all of its cards took part");
     return compare_links(defect, link_figures(*result));
   }
   if (cards_loaded(node) == 0) return untried;
@@ -212,16 +238,61 @@ Retest try_node(const pb::Defect& defect, const pb::Target& target, const pb::Ru
   return lacks_cards(defect.expected_gpus(), node).value_or(target_met);
 }
 
-Retest try_path(const pb::Target& target, const pb::Run& run, const pb::Node& one, const pb::Node& other) {
-  double send = 0;
-  double receive = 0;
-  for (const pb::Exchange& exchange : one.network().exchanges()) {
-    if (exchange.partner() != other.host()) continue;
-    if (!exchange.verified()) return says_nothing("an exchange between the two broke off, or was damaged");
-    send = std::max(send, exchange.send_gb_per_s());
-    receive = std::max(receive, exchange.receive_gb_per_s());
+/// Those of `network`, or of each of its lanes.
+std::vector<const pb::Network*> networks_in(const pb::Node& node, const std::string& test) {
+  if (is_kind(test, TestKind::exchange)) return {&node.network()};
+  std::vector<const pb::Network*> networks;
+  if (const pb::Result* result = find_result(node, test)) {
+    for (const pb::Lane& lane : result->lanes()) networks.push_back(&lane.network());
   }
-  return send > 0 ? compare_figure(target, run, std::min(send, receive)) : untried;
+  return networks;
+}
+
+Retest try_path(const pb::Target& target, const pb::Run& run, const pb::Node& one, const pb::Node& other) {
+  const std::vector<const pb::Network*> networks = networks_in(one, target.test());
+  // A group that does well has no pairs. If the two are all of it, it is the path.
+  if (const pb::Result* whole = find_result(one, target.test()); networks.empty()) {
+    const bool are_all = whole != nullptr && whole->excluded().empty() &&
+                         find_result(other, target.test()) != nullptr &&
+                         std::cmp_equal(whole->ranks(), one.nccl().cards_size() + other.nccl().cards_size());
+    return are_all ? compare_figure(target, run, whole->value()) : untried;
+  }
+  double slowest = INFINITY;
+  for (const pb::Network* network : networks) {
+    double send = 0;
+    double receive = 0;
+    for (const pb::Exchange& exchange : network->exchanges()) {
+      if (exchange.partner() != other.host()) continue;
+      if (!exchange.verified()) return says_nothing("an exchange between the two broke off, or was damaged");
+      send = std::max(send, exchange.send_gb_per_s());
+      receive = std::max(receive, exchange.receive_gb_per_s());
+    }
+    slowest = std::min({slowest, send, receive});
+  }
+  return slowest > 0 ? compare_figure(target, run, slowest) : untried;
+}
+
+// Only in the survey do all of them load it at once.
+Retest try_uplink(const pb::Target& target, const pb::Run& run, const std::vector<const pb::Node*>& members) {
+  std::set<std::string_view> inside;
+  for (const pb::Node* node : members) inside.insert(node->host());
+  std::map<std::size_t, std::vector<double>> by_lane;
+  for (const pb::Node* node : members) {
+    for (std::size_t lane = 0; const pb::Network* network : networks_in(*node, target.test())) {
+      std::vector<double>& speeds = by_lane[lane++];
+      for (const pb::Exchange& exchange : network->exchanges()) {
+        if (exchange.survey() && !inside.contains(exchange.partner()))
+          speeds.push_back(std::min(exchange.send_gb_per_s(), exchange.receive_gb_per_s()));
+      }
+    }
+  }
+  double slowest = INFINITY;
+  for (const auto& [lane, speeds] : by_lane) {
+    if (2 * speeds.size() < members.size())
+      return says_nothing("too few of its nodes met a node of another switch");
+    slowest = std::min(slowest, median(speeds));
+  }
+  return by_lane.empty() ? untried : compare_figure(target, run, slowest);
 }
 
 }  // namespace
@@ -251,13 +322,17 @@ Retest retest_group(pb::Defect& defect, const pb::Report& report,
   if (std::ranges::count(members, nullptr) > 0) return untried;
   return try_targets(defect, report.run(), [&](const pb::Target& target) {
     if (!target.between().empty()) return try_path(target, report.run(), *members.front(), *members.back());
+    if (needs_outsiders(target)) return try_uplink(target, report.run(), members);
     if (const pb::Finding* finding = finding_against(defect, target, report))
       return found_wanting(target, *finding);
-    const bool all_gave_one = std::ranges::all_of(members, [&](const pb::Node* node) {
+    double slowest = INFINITY;
+    for (const pb::Node* node : members) {
       const pb::Result* result = find_result(*node, target.test());
-      return result != nullptr && result->excluded().empty();
-    });
-    return all_gave_one ? target_met : says_nothing("not every member gave a result");
+      if (result == nullptr || !result->excluded().empty() || !unmeasured_port(defect, *result).empty())
+        return says_nothing("not every member gave a result");
+      slowest = std::min(slowest, result->value());
+    }
+    return compare_figure(target, report.run(), slowest);
   });
 }
 

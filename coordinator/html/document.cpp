@@ -14,6 +14,7 @@
 #include "coordinator/html/markup.h"
 #include "coordinator/report/defects.h"
 #include "coordinator/report/json_scalars.h"
+#include "coordinator/report/ranking.h"
 #include "coordinator/report/terminal.h"
 #include "coordinator/words.h"
 
@@ -67,9 +68,11 @@ std::string content_policy(bool served) {
 std::string plain_report(const pb::Report& report) {
   std::stringstream text;
   Page page(text, false);
+  write_ranking(page, report, false);
   write_attention(page, report, false);
   write_figures(page, report);
   write_node_results(page, report);
+  write_fabric(page, report);
   std::string html;
   for (std::string line; std::getline(text, line);) html += escaped(line) + '\n';
   return html;

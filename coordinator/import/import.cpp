@@ -10,6 +10,7 @@
 #include "common/input.h"
 #include "coordinator/import/cells.h"
 #include "coordinator/import/measured.h"
+#include "coordinator/import/nccl_tests.h"
 #include "coordinator/import/recordings.h"
 
 namespace fleetpeak::coordinator {
@@ -67,21 +68,26 @@ pb::Report import_results(const std::string& text, const std::string& source) {
 
 pb::Report import_files(const std::vector<std::string>& paths, const std::string& host) {
   Recordings recordings(host);
+  NcclTestsLogs logs(host);
   for (const std::string& path : paths) {
     LineReader file(path);
-    if (!Sheet::has_header(file.head(), result_columns()) && is_recording(file.head())) {
+    if (is_nccl_tests_log(file.head())) {
+      logs.read(file);
+    } else if (!Sheet::has_header(file.head(), result_columns()) && is_recording(file.head())) {
       recordings.read(file);
     } else if (paths.size() == 1 && host.empty()) {
       return import_results(file.text(max_results_bytes), file.name());
     } else {
       check_text_block(file.name(), file.head(), 0, max_results_bytes);
-      throw InputError(
-          file.name() +
-          ": it is neither the output of nvidia-smi -q nor a kernel log. A report or a CSV is judged "
-          "by itself, and without --host");
+      throw InputError(file.name() +
+                       ": it is neither the output of nvidia-smi -q nor a kernel log, nor a log of "
+                       "nccl-tests. A report or a "
+                       "CSV is judged by itself, and without --host");
     }
   }
-  return std::move(recordings).take();
+  pb::Report report = std::move(recordings).take();
+  std::move(logs).add_to(report);
+  return report;
 }
 
 }  // namespace fleetpeak::coordinator

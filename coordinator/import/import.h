@@ -13,7 +13,8 @@ inline constexpr std::size_t max_results_bytes = std::size_t{512} << 20;
 /// A report's JSON or a CSV, whichever the text is.
 pb::Report import_results(const std::string& text, const std::string& source);
 
-/// One report or CSV, or any number of recordings. `host` names the node of those; see recordings.h.
+/// One report or CSV, or any number of recordings and logs of nccl-tests. `host` names the node of those; see
+/// recordings.h.
 pb::Report import_files(const std::vector<std::string>& paths, const std::string& host);
 
 pb::Report import_csv(const std::string& text, const std::string& source);

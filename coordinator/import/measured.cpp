@@ -5,6 +5,14 @@
 namespace fleetpeak::coordinator {
 namespace {
 
+void keep_measured(pb::Network& network) {
+  network.clear_send_gb_per_s();
+  network.clear_receive_gb_per_s();
+  network.clear_latency_us();
+  network.clear_peer_gb_per_s();
+  network.clear_peer_latency_us();
+}
+
 template <typename Owner>
 void keep_measured_outcomes(Owner& owner) {
   erase_where(*owner.mutable_skipped(), [](const pb::Skip& skip) {
@@ -20,15 +28,12 @@ void keep_measured_outcomes(Owner& owner) {
     result.clear_peer_median();
     result.clear_excluded();
     result.clear_compared_with();
+    result.clear_expected();
+    for (pb::Lane& lane : *result.mutable_lanes()) {
+      lane.clear_expected_gb_per_s();
+      if (lane.has_network()) keep_measured(*lane.mutable_network());
+    }
   }
-}
-
-void keep_measured(pb::Network& network) {
-  network.clear_send_gb_per_s();
-  network.clear_receive_gb_per_s();
-  network.clear_latency_us();
-  network.clear_peer_gb_per_s();
-  network.clear_peer_latency_us();
 }
 
 void keep_measured(pb::Node& node) {

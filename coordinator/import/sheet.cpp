@@ -230,6 +230,17 @@ void Sheet::place_columns(const Columns& columns) {
   }
 }
 
+std::vector<std::string> Sheet::other_columns() const {
+  std::vector<std::string> names;
+  for (std::size_t place = 0; place < header_.size(); ++place) {
+    const bool is_known =
+        std::ranges::any_of(positions_, [&](const auto& known) { return known.second == place; });
+    if (const std::string name = column_name(header_[place]); !is_known && !name.empty())
+      names.push_back(name);
+  }
+  return names;
+}
+
 void Sheet::find_decimal_mark(const std::vector<std::string>& numeric) {
   std::string witness;
   for_each_line([&](const Line& line) {

@@ -71,6 +71,9 @@ class Sheet {
 
   static bool has_header(std::string_view text, const Columns& columns);
 
+  /// In lower case: those of the header that were not asked for.
+  std::vector<std::string> other_columns() const;
+
   /// The rows below the header, but for empty ones, comments and repeats of the header.
   void for_each_line(const std::function<void(const Line&)>& visit) const;
 

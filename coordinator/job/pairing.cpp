@@ -17,8 +17,8 @@ unsigned survey_rounds(std::size_t nodes, bool all_pairs) {
 }
 
 // With all pairs, a dead node would keep every round waiting. It gets a partner only now and then.
-bool sits_out(const pb::Node& node, unsigned round) {
-  const auto& exchanges = node.network().exchanges();
+bool sits_out(const pb::Network& network, unsigned round) {
+  const auto& exchanges = network.exchanges();
   const auto worked = std::find_if(exchanges.rbegin(), exchanges.rend(),
                                    [](const pb::Exchange& exchange) { return exchange.trouble().empty(); });
   return worked - exchanges.rbegin() >= usual_survey_rounds && round % 8 != 0;
@@ -36,7 +36,7 @@ class SuspectRound {
     for (const auto& [a, b] : fabric.damaged_pairs()) may_corrupt_.insert({a, b});
   }
 
-  Pairing pair_up() {
+  std::vector<Pair> pair_up() {
     std::vector<std::size_t> order(stations_.size());
     std::iota(order.begin(), order.end(), 0);
     // Where good nodes are few, those that have waited longest and are likeliest to join them go first.
@@ -45,19 +45,19 @@ class SuspectRound {
       if (!free_[suspect] || !is_suspect(suspect)) continue;
       if (const std::optional<std::size_t> witness = find_witness(suspect)) add({suspect, *witness});
     }
-    const std::size_t full = pairing_.pairs.size() + paths_in_a_round;
+    const std::size_t full = pairs_.size() + paths_in_a_round;
     for (const Path& path : fabric_.doubtful_paths()) {
       const bool undecided = path.broken ? times_broken(path.ends) < 2 : path.slow && !path.tried_again;
-      if (undecided && pairing_.pairs.size() < full && free_[path.ends.first] && free_[path.ends.second])
+      if (undecided && pairs_.size() < full && free_[path.ends.first] && free_[path.ends.second])
         add(path.ends);
     }
-    return pairing_;
+    return pairs_;
   }
 
  private:
   void add(const Pair& pair) {
     free_[pair.first] = free_[pair.second] = false;
-    pairing_.pairs.emplace_back(stations_[pair.first].node, stations_[pair.second].node);
+    pairs_.push_back(pair);
   }
 
   long tries(std::size_t i) const {
@@ -77,9 +77,9 @@ class SuspectRound {
     return open_breaks_[i] > 0 || (doubtful && tries(i) < tries_of_a_suspect);
   }
 
-  // At best a like node in no doubt itself, which the suspect has not met.
+  // At best a like node in no doubt itself, which the suspect has not met, and at its switch.
   std::optional<std::size_t> find_witness(std::size_t suspect) {
-    using Drawbacks = std::tuple<std::size_t, bool, bool, long>;
+    using Drawbacks = std::tuple<std::size_t, bool, bool, long, bool>;
     const Station& station = stations_[suspect];
     std::optional<std::pair<Drawbacks, std::size_t>> best;
     for (std::size_t step = 0; step < stations_.size() && (!best || best->first != Drawbacks()); ++step) {
@@ -89,9 +89,9 @@ class SuspectRound {
           fabric_.corrupters().contains(i) || times_broken({suspect, i}) >= 2) {
         continue;
       }
-      const Drawbacks drawbacks(open_breaks_[i], may_corrupt_.contains(i),
-                                stations_[i].group != station.group,
-                                std::ranges::count(station.encounters, i, &Encounter::partner));
+      const Drawbacks drawbacks(
+          open_breaks_[i], may_corrupt_.contains(i), stations_[i].group != station.group,
+          std::ranges::count(station.encounters, i, &Encounter::partner), stations_[i].leaf != station.leaf);
       if (!best || drawbacks < best->first) best = {drawbacks, i};
     }
     return best ? std::optional(best->second) : std::nullopt;
@@ -103,7 +103,7 @@ class SuspectRound {
   std::vector<std::size_t> open_breaks_;
   std::set<std::size_t> may_corrupt_;
   std::size_t cursor_ = 0;
-  Pairing pairing_;
+  std::vector<Pair> pairs_;
 };
 
 }  // namespace
@@ -134,28 +134,55 @@ std::vector<Pair> survey_pairs(std::size_t count, unsigned round, bool all_pairs
   return pairs;
 }
 
-Matchmaker::Matchmaker(const pb::Report& report, const Standards& standards)
-    : report_(report), standards_(standards) {
-  const Fabric fabric(report, standards);
-  const bool all_pairs = report.run().all_pairs();
-  if (fabric.stations().size() < 2) return;
-  survey_rounds_ = survey_rounds(fabric.stations().size(), all_pairs);
+std::vector<Pair> pairs_across(const std::vector<std::string>& leaves) {
+  // The first of each switch, the second of each, and so on.
+  std::vector<std::vector<std::size_t>> rows;
+  for (std::size_t i = 0, row = 0; i < leaves.size(); ++i) {
+    row = i > 0 && leaves[i] == leaves[i - 1] ? row + 1 : 0;
+    rows.resize(std::max(rows.size(), row + 1));
+    rows[row].push_back(i);
+  }
+  std::vector<Pair> pairs;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    const std::size_t count = rows[row].size();
+    for (const auto& [a, b] :
+         survey_pairs(count, static_cast<unsigned>(1 + row % survey_rounds(count, true)), true))
+      pairs.emplace_back(rows[row][a], rows[row][b]);
+  }
+  return pairs;
+}
+
+Matchmaker::Matchmaker(std::function<Fabric()> look, bool all_pairs)
+    : look_(std::move(look)), all_pairs_(all_pairs) {
+  const Fabric fabric = look_();
+  stations_ = fabric.stations();
+  if (stations_.size() < 2) return;
+  survey_rounds_ = survey_rounds(stations_.size(), all_pairs);
   groups_.resize(fabric.groups().size());
-  for (const Station& station : fabric.stations())
-    groups_[all_pairs ? 0 : station.group].push_back(station.node);
+  for (std::size_t i = 0; i < stations_.size(); ++i) groups_[all_pairs ? 0 : stations_[i].group].push_back(i);
 }
 
 std::optional<Pairing> Matchmaker::pair_up(unsigned round, const IsLive& is_live) const {
   if (round > survey_rounds_ + suspect_rounds) return std::nullopt;
-  if (round > survey_rounds_) {
-    const Pairing pairing = SuspectRound(Fabric(report_, standards_), is_live).pair_up();
+  Pairing pairing{.survey = round <= survey_rounds_};
+  if (!pairing.survey) {
+    for (const auto& [a, b] : SuspectRound(look_(), is_live).pair_up())
+      pairing.pairs.emplace_back(&stations_[a], &stations_[b]);
     return pairing.pairs.empty() ? std::nullopt : std::optional(pairing);
   }
-  Pairing pairing{.survey = true};
-  const auto takes_part = [&](const pb::Node* node) { return is_live(*node) && !sits_out(*node, round); };
-  for (const std::vector<const pb::Node*>& group : groups_) {
-    for (const auto& [a, b] : survey_pairs(group.size(), round, report_.run().all_pairs())) {
-      if (takes_part(group[a]) && takes_part(group[b])) pairing.pairs.emplace_back(group[a], group[b]);
+  const auto takes_part = [&](std::size_t i) {
+    return is_live(*stations_[i].node) && !sits_out(*stations_[i].network, round);
+  };
+  for (const std::vector<std::size_t>& group : groups_) {
+    std::vector<std::string> leaves;
+    leaves.reserve(group.size());
+    for (const std::size_t i : group) leaves.push_back(stations_[i].leaf);
+    std::vector<Pair> pairs;
+    if (!all_pairs_ && round == survey_rounds_) pairs = pairs_across(leaves);
+    if (pairs.empty()) pairs = survey_pairs(group.size(), round, all_pairs_);
+    for (const auto& [a, b] : pairs) {
+      if (takes_part(group[a]) && takes_part(group[b]))
+        pairing.pairs.emplace_back(&stations_[group[a]], &stations_[group[b]]);
     }
   }
   return pairing;

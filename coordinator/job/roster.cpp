@@ -49,7 +49,8 @@ class KnownHosts {
 }  // namespace
 
 Roster::Roster(const pb::Run& run, const std::vector<std::vector<std::string>>& hosts_by_rank,
-               const std::vector<std::string>& expected_hosts, const Standards& standards)
+               const std::vector<std::string>& expected_hosts, const Standards& standards,
+               const Topology& topology)
     : standards_(standards) {
   *report_.mutable_run() = run;
   KnownHosts known;
@@ -66,6 +67,7 @@ Roster::Roster(const pb::Run& run, const std::vector<std::vector<std::string>>& 
     add_host(name);
     known.add(name);
   }
+  topology.place(report_);
 }
 
 Roster::Host& Roster::add_host(const std::string& name) {
@@ -81,6 +83,7 @@ void Roster::check(const pb::Update& update) const {
   };
   for (const pb::Node& node : update.inventory()) check_host(node.host());
   for (const pb::InspectionPart& part : update.inspections()) check_host(part.host());
+  for (const pb::TrialPart& part : update.trials()) check_host(part.host());
   for (const pb::NetworkPart& part : update.networks()) {
     check_host(part.host());
     if (part.network().exchanges_size() != 1)
@@ -114,6 +117,9 @@ void Roster::merge_inventory(unsigned rank, pb::Node& inventory) {
   if (node.own_failure().empty()) node.set_own_failure(inventory.own_failure());
   if (node.gpu_uuids().empty()) *node.mutable_gpu_uuids() = inventory.gpu_uuids();
   if (node.pci_bus_ids().empty()) *node.mutable_pci_bus_ids() = inventory.pci_bus_ids();
+  // The matchmaker keeps its address.
+  node.mutable_network();
+  if (inventory.has_nccl()) *node.mutable_nccl() = inventory.nccl();
   for (const pb::Gpu& gpu : inventory.gpus()) {
     const auto [place, is_new] = cards_.try_emplace(gpu.uuid());
     Entry& entry = place->second;
@@ -135,6 +141,8 @@ void Roster::merge_inventory(unsigned rank, pb::Node& inventory) {
   inventory.set_own_failure(node.own_failure());
   *inventory.mutable_gpu_uuids() = node.gpu_uuids();
   *inventory.mutable_pci_bus_ids() = node.pci_bus_ids();
+  *inventory.mutable_places() = node.places();
+  if (node.has_nccl()) *inventory.mutable_nccl() = node.nccl();
 }
 
 std::vector<const Roster::Entry*> Roster::share_of(unsigned rank, const std::string& host) {

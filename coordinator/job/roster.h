@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "coordinator/judge/places.h"
 #include "coordinator/judge/standards.h"
 #include "proto/coordinator.pb.h"
 #include "proto/messages.h"
@@ -25,7 +26,8 @@ class Roster {
 
   /// Each host that has a rank or is expected is a node from the start, so that one that never reports shows.
   Roster(const pb::Run& run, const std::vector<std::vector<std::string>>& hosts_by_rank,
-         const std::vector<std::string>& expected_hosts, const Standards& standards);
+         const std::vector<std::string>& expected_hosts, const Standards& standards,
+         const Topology& topology = {});
 
   /// Each node has only its first card.
   const pb::Report& inventory() const { return report_; }

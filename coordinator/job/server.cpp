@@ -26,6 +26,10 @@ class JobServer::Service final : public pb::Coordinator::Service {
                         pb::Round* round) override {
     return answer(*context, access, [&] { *round = session_.round(request->rank(), request->number()); });
   }
+  grpc::Status Introduce(grpc::ServerContext* context, const pb::Introductions* told,
+                         pb::Introductions* known) override {
+    return answer(*context, access, [&] { *known = session_.introduce(*told); });
+  }
 
   const Access access{.token = random_hex(32)};
 

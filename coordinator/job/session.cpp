@@ -43,7 +43,7 @@ Session::Session(SessionSetup setup, const Standards& standards, Destination& de
     : setup_(std::move(setup)),
       standards_(standards),
       destination_(destination),
-      roster_(setup_.run, setup_.hosts_by_rank, setup_.expected_hosts, standards),
+      roster_(setup_.run, setup_.hosts_by_rank, setup_.expected_hosts, standards, setup_.topology),
       ranks_(setup_.hosts_by_rank.size()) {
   pb::Update expected;
   *expected.mutable_inventory() = roster_.inventory().nodes();
@@ -88,10 +88,14 @@ void Session::submit(pb::Update update) {
     for (const std::string& host : setup_.hosts_by_rank[update.rank()])
       *update.add_inventory() = left_unfinished(host, update.failure());
   }
+  roster_.merge(update);
+  for (pb::TrialPart& part : *update.mutable_trials()) {
+    if (nccl_) nccl_->take(std::move(part));
+  }
+  update.clear_trials();
   if (update.inventory().empty() && update.outcomes().empty() && update.networks().empty() &&
       update.inspections().empty())
     return;
-  roster_.merge(update);
   for (const pb::Outcomes& outcomes : update.outcomes()) {
     if (outcomes.host().empty()) progress_.tests_done += outcomes.results_size() + outcomes.skipped_size();
   }
@@ -114,7 +118,7 @@ pb::Work Session::work(unsigned rank, unsigned attempt) {
   };
   // Suspects are known only once their peers have been measured.
   if (attempt > progress_.attempt && !nothing_to_repeat_ && std::ranges::all_of(ranks_, is_through))
-    plan_repeats();
+    without_counting_silence([&] { plan_repeats(); });
   if (attempt <= progress_.attempt)
     return work_of(attempt == progress_.attempt ? asker.repeats : CardsByTests());
   asker.dismissed = nothing_to_repeat_ && !has_rounds(setup_.plan.tests());
@@ -148,6 +152,15 @@ pb::Work Session::assign_suite(unsigned rank) {
   return work_of(ranks_[rank].suite.emplace(std::move(cards)));
 }
 
+void Session::without_counting_silence(const std::function<void()>& work) {
+  std::vector<Rank*> live;
+  for (Rank& rank : ranks_) {
+    if (!is_silent(rank)) live.push_back(&rank);
+  }
+  work();
+  for (Rank* rank : live) rank->heard = Clock::now();
+}
+
 void Session::plan_repeats() {
   nothing_to_repeat_ = true;
   if (progress_.attempt == last_attempt) return;
@@ -170,10 +183,6 @@ void Session::plan_repeats() {
     nothing_to_repeat_ = false;
   }
   if (!nothing_to_repeat_) ++progress_.attempt;
-  // Nobody could be heard while a large fleet was being judged.
-  for (std::size_t i = 0; i < ranks_.size(); ++i) {
-    if (live[i]) ranks_[i].heard = Clock::now();
-  }
 }
 
 pb::Round Session::round(unsigned rank, unsigned number) {
@@ -183,7 +192,8 @@ pb::Round Session::round(unsigned rank, unsigned number) {
   const auto is_through = [&](const Rank& other) {
     return other.asks_for_round > rounds_ || is_silent(other);
   };
-  if (number > rounds_ && !rounds_over_ && std::ranges::all_of(ranks_, is_through)) plan_round();
+  if (number > rounds_ && !rounds_over_ && std::ranges::all_of(ranks_, is_through))
+    without_counting_silence([&] { plan_round(); });
   // A rank that was silent for a while catches up through rounds in which it has no partner.
   if (number <= rounds_)
     return answer_of(pb::Work::READY, ranks_.size(), number == rounds_ ? asker.round : pb::Round());
@@ -197,7 +207,10 @@ void Session::plan_round() {
     const pb::Test& test = setup_.plan.tests(round_test_);
     if (!is_of_rounds(test)) continue;
     if (std::exchange(progress_.test, test.name()) != test.name()) progress_.round = 0;
-    if (!(gives_node_results(test) ? plan_node_test(test) : plan_exchanges())) continue;
+    const bool has_round = is_on_nccl(test.name())    ? plan_trials(test)
+                           : gives_node_results(test) ? plan_node_test(test)
+                                                      : plan_exchanges();
+    if (!has_round) continue;
     ++progress_.round;
     ++rounds_;
     return;
@@ -233,8 +246,44 @@ bool Session::plan_node_test(const pb::Test& test) {
   return true;
 }
 
+bool Session::plan_trials(const pb::Test& test) {
+  const auto is_live = [&](const pb::Node& node) { return awaits_round(node); };
+  if (!nccl_) nccl_.emplace(judge(destination_.measurements(run_so_far()), standards_), standards_);
+  if (!nccl_->is_under_way()) nccl_->begin(test, roster_.inventory(), is_live);
+  std::vector<pb::TrialOrder> orders = nccl_->next_round(is_live);
+  for (pb::TrialOrder& order : orders) {
+    google::protobuf::RepeatedPtrField<pb::TrialOrder::Member> members;
+    members.Swap(order.mutable_members());
+    for (pb::TrialOrder::Member& member : members) {
+      auto& own = *ranks_[roster_.ranks_on(member.host()).front()].round.mutable_trials();
+      if (own.empty() || own.rbegin()->number() != order.number()) *own.Add() = order;
+      *own.rbegin()->add_members() = std::move(member);
+    }
+  }
+  if (orders.empty()) finish_trials();
+  return !orders.empty();
+}
+
+void Session::finish_trials() {
+  if (!nccl_ || !nccl_->is_under_way()) return;
+  for (pb::Outcomes& outcomes : nccl_->finish()) {
+    pb::Update update;
+    update.set_rank(roster_.ranks_on(outcomes.host()).front());
+    *update.add_outcomes() = std::move(outcomes);
+    destination_.enqueue(std::move(update));
+  }
+  destination_.commit();
+}
+
+pb::Introductions Session::introduce(const pb::Introductions& told) {
+  const std::lock_guard lock(mutex_);
+  hear_from(told.rank());
+  return nccl_ ? nccl_->introduce(told) : pb::Introductions();
+}
+
 bool Session::plan_exchanges() {
-  if (!matchmaker_) matchmaker_.emplace(roster_.inventory(), standards_);
+  if (!matchmaker_)
+    matchmaker_.emplace([this] { return Fabric(roster_.inventory(), standards_); }, setup_.run.all_pairs());
   const std::optional<Pairing> pairing =
       matchmaker_->pair_up(progress_.round + 1, [&](const pb::Node& node) { return awaits_round(node); });
   if (!pairing) return false;
@@ -243,7 +292,7 @@ bool Session::plan_exchanges() {
     rank.round.set_survey(pairing->survey);
   }
   for (const auto& [a, b] : pairing->pairs) {
-    for (const auto& [own, partner] : {std::pair(a, b), std::pair(b, a)}) {
+    for (const auto& [own, partner] : {std::pair(a->node, b->node), std::pair(b->node, a->node)}) {
       pb::Round::Meeting& meeting = *ranks_[rank_of(*own)].round.add_meetings();
       meeting.set_host(own->host());
       meeting.set_partner(partner->host());
@@ -262,6 +311,7 @@ pb::Run Session::run_so_far() const {
 
 Progress Session::progress() {
   const std::lock_guard lock(mutex_);
+  progress_.awaits_trials = nccl_ && nccl_->awaits_records();
   return progress_;
 }
 
@@ -288,6 +338,7 @@ pb::Report Session::finish(const std::string& cut_short) {
   const std::lock_guard lock(mutex_);
   closed_ = true;
   if (!cut_short.empty()) setup_.run.set_cut_short(cut_short);
+  finish_trials();
   return destination_.conclude(run_so_far());
 }
 

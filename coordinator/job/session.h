@@ -8,6 +8,7 @@
 
 #include "common/clock.h"
 #include "coordinator/job/destination.h"
+#include "coordinator/job/nccl_rounds.h"
 #include "coordinator/job/pairing.h"
 #include "coordinator/job/roster.h"
 
@@ -21,6 +22,7 @@ struct SessionSetup {
   std::vector<std::string> expected_hosts;
   Clock::time_point started;
   Clock::time_point deadline;
+  Topology topology;
 };
 
 using CardsByTests = std::map<Repeat, std::vector<const Roster::Entry*>>;
@@ -32,6 +34,8 @@ struct Progress {
   /// Once the cards are done: the test of nodes or groups that is on, and its round, from 1.
   std::string test;
   unsigned round = 0;
+  /// Some members of a trial on NCCL have not yet said how it went.
+  bool awaits_trials = false;
 };
 
 /// The course of one run that the destination has begun: inventory, the suite, the suspects again, and then
@@ -45,6 +49,7 @@ class Session {
   void submit(pb::Update update);
   pb::Work work(unsigned rank, unsigned attempt);
   pb::Round round(unsigned rank, unsigned number);
+  pb::Introductions introduce(const pb::Introductions& told);
 
   Progress progress();
   /// Every rank has been told that the run is over, or has fallen silent.
@@ -75,8 +80,12 @@ class Session {
   void note_own_failure(const std::string& where, const std::string& cause);
   pb::Work assign_suite(unsigned rank);
   void plan_repeats();
+  /// Nobody can be heard meanwhile, and a large fleet takes seconds to judge.
+  void without_counting_silence(const std::function<void()>& work);
   void plan_round();
   bool plan_exchanges();
+  bool plan_trials(const pb::Test& test);
+  void finish_trials();
   bool plan_node_test(const pb::Test& test);
   /// The first of a node's ranks stands for it.
   unsigned rank_of(const pb::Node& node) const { return roster_.ranks_on(node.host()).front(); }
@@ -92,6 +101,7 @@ class Session {
   Progress progress_;
   bool nothing_to_repeat_ = false;
   std::optional<Matchmaker> matchmaker_;
+  std::optional<NcclRounds> nccl_;
   /// The rounds of all tests so far, and the place in the plan of the test that has the next.
   unsigned rounds_ = 0;
   int round_test_ = 0;

@@ -88,6 +88,16 @@ pb::Target& add_target(pb::Finding& finding, const pb::Result& result, pb::Targe
   return target;
 }
 
+pb::Finding part_of_group_finding(const pb::Finding& of_group) {
+  const bool fails = of_group.severity() == pb::FAIL;
+  pb::Finding part =
+      make_finding(fails ? pb::INCOMPLETE : of_group.code(), fails ? pb::UNTESTED : of_group.severity(),
+                   "In its group: " + of_group.message(), of_group.action(),
+                   {of_group.tests().begin(), of_group.tests().end()});
+  part.set_group(of_group.group());
+  return part;
+}
+
 const pb::Finding* find_finding(const pb::Gpu& gpu, pb::Code code) {
   const auto found = std::ranges::find(gpu.findings(), code, &pb::Finding::code);
   return found == gpu.findings().end() ? nullptr : &*found;

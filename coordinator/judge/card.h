@@ -44,6 +44,8 @@ pb::Result reading_of(const std::string& test, double value, const std::string& 
 /// Says what a retest has to reach in this result's test. Of two figures for one measure, the higher stays.
 pb::Target& add_target(pb::Finding& finding, const pb::Result& result, pb::Target::Measure measure,
                        double least);
+/// What each member gets of a finding on its group. Any of them may be at fault, so none is drained for it.
+pb::Finding part_of_group_finding(const pb::Finding& of_group);
 const pb::Finding* find_finding(const pb::Gpu& gpu, pb::Code code);
 
 }  // namespace fleetpeak::coordinator

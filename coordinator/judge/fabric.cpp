@@ -6,6 +6,7 @@
 
 #include "common/hostlist.h"
 #include "common/statistics.h"
+#include "coordinator/judge/places.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -17,9 +18,17 @@ bool has_figures(const pb::Exchange& exchange) {
 }
 
 // To its partner, a worker that has failed looks just like a dead link.
-bool had_left(const pb::Node& node, unsigned round) {
-  return !node.own_failure().empty() &&
-         std::ranges::count(node.network().exchanges(), round, &pb::Exchange::round) == 0;
+bool had_left(const Station& station, unsigned round) {
+  return !station.node->own_failure().empty() &&
+         std::ranges::count(station.network->exchanges(), round, &pb::Exchange::round) == 0;
+}
+
+std::vector<Station> stations_of_network(const pb::Report& report) {
+  std::vector<Station> stations;
+  for (const pb::Node& node : report.nodes()) {
+    if (node.ranks_reported() > 0) stations.push_back({&node, &node.network(), node.host()});
+  }
+  return stations;
 }
 
 // Of the two records of one exchange it keeps one with figures: the end that has them saw it through.
@@ -46,19 +55,23 @@ std::vector<Encounter> Station::open_breaks() const {
   return {std::ranges::upper_bound(encounters, last_worked, {}, &Encounter::round), encounters.end()};
 }
 
-Fabric::Fabric(const pb::Report& report, const Standards& standards) {
-  for (const pb::Node& node : report.nodes()) {
-    if (node.ranks_reported() > 0) stations_.push_back({&node});
-  }
-  std::ranges::sort(stations_, natural_less,
-                    [](const Station& station) -> std::string_view { return station.node->host(); });
-  form_groups(standards);
+Fabric::Fabric(const pb::Report& report, const Standards& standards)
+    : Fabric(stations_of_network(report), test_of_kind(TestKind::exchange), report.run(), standards) {}
+
+Fabric::Fabric(std::vector<Station> stations, std::string test, const pb::Run& run,
+               const Standards& standards)
+    : stations_(std::move(stations)), test_(std::move(test)) {
+  for (Station& station : stations_) station.leaf = leaf_of(*station.node);
+  std::ranges::sort(stations_, [](const Station& a, const Station& b) {
+    return a.leaf != b.leaf ? natural_less(a.leaf, b.leaf) : natural_less(a.name, b.name);
+  });
+  form_groups(run, standards);
   gather_encounters();
   for (StationGroup& group : groups_) set_norms(group);
   corrupters_ = take_culprits(damaged_pairs_);
 }
 
-void Fabric::form_groups(const Standards& standards) {
+void Fabric::form_groups(const pb::Run& run, const Standards& standards) {
   // A node whose driver is broken shows no model, and is taken to be like most of its product.
   std::map<std::string, Tally<std::string>> models;
   for (const Station& station : stations_) {
@@ -72,14 +85,12 @@ void Fabric::form_groups(const Standards& standards) {
     kinds[{node.product(), model.empty() ? models[node.product()].majority().value_or("") : model}].push_back(
         i);
   }
-  StationGroup loners{.alike = false,
-                      .limits = standards.limits(pb::Node(), test_of_kind(TestKind::exchange))};
+  StationGroup loners{.alike = false, .limits = standards.limits(run, pb::Node(), test_)};
   for (const auto& [kind, members] : kinds) {
     if (members.size() == 1) {
       loners.members.push_back(members.front());
     } else {
-      groups_.push_back(
-          {members, true, standards.limits(*stations_[members[0]].node, test_of_kind(TestKind::exchange))});
+      groups_.push_back({members, true, standards.limits(run, *stations_[members[0]].node, test_)});
     }
   }
   groups_.push_back(loners);
@@ -92,27 +103,28 @@ void Fabric::gather_encounters() {
   std::unordered_map<std::string_view, std::size_t> by_host;
   std::set<std::string_view> machines;
   for (std::size_t i = 0; i < stations_.size(); ++i) {
-    by_host.emplace(stations_[i].node->host(), i);
-    machines.insert(stations_[i].node->network().machine());
+    by_host.emplace(stations_[i].name, i);
+    machines.insert(stations_[i].network->machine());
   }
   machines.erase("");
   for (std::size_t own = 0; own < stations_.size(); ++own) {
-    const pb::Network& network = stations_[own].node->network();
+    const pb::Network& network = *stations_[own].network;
     for (const pb::Exchange& exchange : network.exchanges()) {
       const auto partner = by_host.find(exchange.partner());
       if (partner == by_host.end() || partner->second == own) continue;
       Station& other = stations_[partner->second];
-      if (!has_figures(exchange) && had_left(*other.node, exchange.round())) continue;
+      if (!has_figures(exchange) && had_left(other, exchange.round())) continue;
       Encounter encounter{partner->second, exchange.round(), exchange.survey()};
       if (!has_figures(exchange)) {
         encounter.trouble = &exchange.trouble();
-      } else if (machines.size() < 2 || network.machine() != other.node->network().machine()) {
+      } else if (machines.size() < 2 || network.machine() != other.network->machine()) {
         // Between two containers of one machine it would be fast whatever the machine's link is like.
         encounter.send = exchange.send_gb_per_s();
         encounter.receive = exchange.receive_gb_per_s();
         encounter.latency_us = exchange.latency_us();
       }
-      if (has_figures(exchange) && !exchange.verified()) damaged_pairs_.insert(pair_of(own, partner->second));
+      if ((has_figures(exchange) || exchange.has_verified()) && !exchange.verified())
+        damaged_pairs_.insert(pair_of(own, partner->second));
       stations_[own].encounters.push_back(encounter);
       encounter.partner = own;
       encounter.silent = true;
@@ -121,6 +133,15 @@ void Fabric::gather_encounters() {
     }
   }
   for (Station& station : stations_) settle_encounters(station);
+  // No link is faster than its partner's.
+  std::vector<double> of_partners(stations_.size());
+  for (std::size_t own = 0; own < stations_.size(); ++own) {
+    for (const Encounter& encounter : stations_[own].encounters)
+      of_partners[own] = std::max(of_partners[own], stations_[encounter.partner].expected);
+  }
+  for (std::size_t own = 0; own < stations_.size(); ++own) {
+    if (of_partners[own] > 0) stations_[own].expected = std::min(stations_[own].expected, of_partners[own]);
+  }
 }
 
 // From the survey alone, so that a suspect's further rounds do not move what it is held to.
@@ -163,13 +184,17 @@ void Fabric::set_norms(StationGroup& group) const {
   group.bar = std::max(group.bar, group.norm * (1 - gap));
 }
 
+double Fabric::bar(const Station& station) const {
+  return std::max(group(station).bar, station.expected * (1 - group(station).limits.published_warn));
+}
+
 bool Fabric::is_laggard(const Station& station) const {
   const StationGroup& like = group(station);
   return like.norm_latency_us > 0 && station.latency_us >= like.limits.latency_warn * like.norm_latency_us;
 }
 
 bool Fabric::vouches(const Station& witness, const Station& suspect) const {
-  return witness.speed() > 0 && witness.speed() >= group(suspect).bar && !is_laggard(witness);
+  return witness.speed() > 0 && witness.speed() >= bar(suspect) && !is_laggard(witness);
 }
 
 std::set<std::size_t> Fabric::witnesses_of_outage(const Station& station) const {
@@ -184,8 +209,47 @@ std::set<std::size_t> Fabric::witnesses_of_outage(const Station& station) const 
   return silent || witnesses.size() >= 2 ? witnesses : std::set<std::size_t>();
 }
 
+std::vector<Uplink> Fabric::slow_uplinks() const {
+  constexpr std::size_t least_crossings = 3;
+  std::map<std::string, Uplink> by_leaf;
+  std::map<std::string, std::vector<double>> slow_speeds;
+  // Each crossing is counted at both of its ends.
+  Uplink all;
+  const auto is_sound = [&](const Station& station) { return !station.leaf.empty() && !is_slow(station); };
+  for (std::size_t own = 0; own < stations_.size(); ++own) {
+    const Station& station = stations_[own];
+    for (const Encounter& encounter : station.encounters) {
+      const Station& other = stations_[encounter.partner];
+      if (!encounter.survey || other.leaf == station.leaf || other.group != station.group ||
+          !is_sound(station) || !is_sound(other) || (encounter.send == 0 && encounter.trouble == nullptr))
+        continue;
+      Uplink& uplink =
+          by_leaf.try_emplace(station.leaf, Uplink{.leaf = station.leaf, .member = own}).first->second;
+      const double speed = std::min(encounter.send, encounter.receive);
+      const bool slow = speed == 0 || speed < bar(station);
+      if (slow) slow_speeds[station.leaf].push_back(speed);
+      for (Uplink* tally : {&uplink, &all}) {
+        ++tally->crossings;
+        tally->slow += slow ? 1 : 0;
+      }
+    }
+  }
+  std::vector<Uplink> uplinks;
+  for (auto& [leaf, uplink] : by_leaf) {
+    const std::size_t others = all.crossings - 2 * uplink.crossings;
+    if (uplink.crossings < least_crossings || 4 * uplink.slow < 3 * uplink.crossings ||
+        2 * (all.slow - 2 * uplink.slow) >= others)
+      continue;
+    uplink.gb_per_s = median(slow_speeds[leaf]);
+    uplinks.push_back(uplink);
+  }
+  return uplinks;
+}
+
 std::vector<Path> Fabric::doubtful_paths() const {
   std::vector<Path> paths;
+  std::set<std::string> cut_off;
+  for (const Uplink& uplink : slow_uplinks()) cut_off.insert(uplink.leaf);
   for (std::size_t own = 0; own < stations_.size(); ++own) {
     const Station& station = stations_[own];
     std::map<std::size_t, std::vector<const Encounter*>> by_partner;
@@ -194,6 +258,8 @@ std::vector<Path> Fabric::doubtful_paths() const {
     }
     for (const auto& [partner, encounters] : by_partner) {
       const Station& other = stations_[partner];
+      if (other.leaf != station.leaf && (cut_off.contains(station.leaf) || cut_off.contains(other.leaf)))
+        continue;
       Path path{.ends = {own, partner}, .broken = encounters.back()->trouble != nullptr};
       double send = 0;
       double receive = 0;
@@ -205,8 +271,8 @@ std::vector<Path> Fabric::doubtful_paths() const {
         send = std::max(send, encounter->send);
         receive = std::max(receive, encounter->receive);
       }
-      if (send > 0 && std::min(send, receive) < group(station).bar && station.group == other.group &&
-          !is_slow(station) && !is_slow(other)) {
+      if (send > 0 && std::min(send, receive) < std::min(bar(station), bar(other)) &&
+          station.group == other.group && !is_slow(station) && !is_slow(other)) {
         path.slow = std::min(send, receive);
       }
       if (path.breaks > 0 || path.slow) paths.push_back(path);

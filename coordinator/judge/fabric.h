@@ -1,4 +1,5 @@
-// What the exchanges of `network` show so far. The next round is planned from it, and the findings are.
+// What the exchanges in pairs show so far: those of `network`, or of one lane of a test on NCCL. The next
+// round is planned from it, and the findings are.
 #pragma once
 
 #include <optional>
@@ -22,8 +23,16 @@ struct Encounter {
   double send = 0, receive = 0, latency_us = 0;
 };
 
+/// A node, or one of its cards.
 struct Station {
   const pb::Node* node = nullptr;
+  const pb::Network* network = nullptr;
+  /// What its partners call it.
+  std::string name;
+  /// What a sound link of its line rate carries. 0: not known.
+  double expected = 0;
+  /// The rest is worked out. Its nearest switch; empty where that is not known.
+  std::string leaf;
   std::size_t group = 0;
   /// By round.
   std::vector<Encounter> encounters;
@@ -63,16 +72,32 @@ struct Path {
   bool tried_again = false;
 };
 
+/// A switch whose nodes do well with each other, and not with those of other switches.
+struct Uplink {
+  std::string leaf;
+  /// Its exchanges with other switches, those that fell short, and their median, which is 0 if they broke
+  /// off.
+  std::size_t crossings = 0, slow = 0;
+  double gb_per_s = 0;
+  /// One of its stations.
+  std::size_t member = 0;
+};
+
 class Fabric {
  public:
-  /// Of the nodes that have reported, in the order of their names. The report outlives it.
+  /// It orders them by switch and name. What they point to outlives it.
+  Fabric(std::vector<Station> stations, std::string test, const pb::Run& run, const Standards& standards);
+  /// Of `network`, among the nodes that have reported.
   Fabric(const pb::Report& report, const Standards& standards);
 
+  const std::string& test() const { return test_; }
   const std::vector<Station>& stations() const { return stations_; }
   const std::vector<StationGroup>& groups() const { return groups_; }
   const StationGroup& group(const Station& station) const { return groups_[station.group]; }
 
-  bool is_slow(const Station& station) const { return station.speed() < group(station).bar; }
+  /// Below this it is slow: by its peers, the policy's floor, or its own line rate.
+  double bar(const Station& station) const;
+  bool is_slow(const Station& station) const { return station.speed() < bar(station); }
   bool is_laggard(const Station& station) const;
   /// It is fast enough that a slow exchange with the suspect must be the suspect's fault.
   bool vouches(const Station& witness, const Station& suspect) const;
@@ -82,14 +107,17 @@ class Fabric {
   /// The nodes that damage the payload, with their partners; and the pairs in which neither can be blamed.
   const std::map<std::size_t, std::set<std::size_t>>& corrupters() const { return corrupters_; }
   const std::set<Pair>& damaged_pairs() const { return damaged_pairs_; }
+  std::vector<Uplink> slow_uplinks() const;
+  /// Without those that a slow uplink explains.
   std::vector<Path> doubtful_paths() const;
 
  private:
-  void form_groups(const Standards& standards);
+  void form_groups(const pb::Run& run, const Standards& standards);
   void gather_encounters();
   void set_norms(StationGroup& group) const;
 
   std::vector<Station> stations_;
+  std::string test_;
   std::vector<StationGroup> groups_;
   std::map<std::size_t, std::set<std::size_t>> corrupters_;
   std::set<Pair> damaged_pairs_;

@@ -116,9 +116,14 @@ pb::Report judge(pb::Report measured, const Standards& standards, pb::Report oth
   check_presence(report, others, standards);
   check_nodes(report);
   check_network(report, standards);
+  for (pb::Node& node : *report.mutable_nodes()) add_clique_place(node);
+  check_cliques(report);
+  check_collectives(report, standards);
   check_node_results(report, standards);
   check_inspections(report, standards);
+  check_collectives_ran(report);
   for (pb::Node& node : *report.mutable_nodes()) check_shared_faults(node);
+  check_shared_places(report);
   settle_verdicts(report);
   return report;
 }
@@ -147,13 +152,20 @@ void settle_verdicts(pb::Report& report) {
   }
 }
 
+void regroup(pb::Report& report, const Topology& topology) {
+  if (topology.empty()) return;
+  topology.place(report);
+  check_shared_places(report);
+  worst_of(*report.mutable_findings());
+}
+
 void add_graver_findings(const pb::Report& other, const std::string& remark, pb::Report& report) {
   const auto add = [&](const auto& from, auto& to) {
     for (const pb::Finding& finding : from.findings()) {
       const auto same = [&](const pb::Finding& own) {
         return own.code() == finding.code() && own.group() == finding.group() &&
                own.check() == finding.check() &&
-               (own.port() == finding.port() || !is_from_inspection(finding));
+               (own.port() == finding.port() || (!is_from_inspection(finding) && !is_from_nccl(finding)));
       };
       const auto says_as_much = [&](const pb::Finding& own) {
         return same(own) && own.severity() >= finding.severity();

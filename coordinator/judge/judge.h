@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/judge/places.h"
 #include "coordinator/judge/repeats.h"
 #include "coordinator/judge/standards.h"
 
@@ -17,6 +18,10 @@ pb::Report judge(pb::Report measured, const Standards& standards, pb::Report oth
 void settle_verdicts(pb::Node& node);
 /// The same for the nodes and the whole, which fails to pass if it is incomplete or empty.
 void settle_verdicts(pb::Report& report);
+
+/// Gives a judged report's nodes these places, and the places their findings. An empty topology changes
+/// nothing.
+void regroup(pb::Report& report, const Topology& topology);
 
 /// Of two reports on the same measurements: adds what is worse in `other`, with the remark after its message.
 void add_graver_findings(const pb::Report& other, const std::string& remark, pb::Report& report);

@@ -1,5 +1,5 @@
-// The rules that hold for any result of a node or a group: it is there, it is right, and its likes do no
-// better.
+// The rules for a result of a node or a group whose test has none of its own: it is there, it is right, and
+// its likes do no better.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -39,6 +39,7 @@ std::vector<Sample> samples_of(pb::Report& report) {
   std::map<std::pair<std::string, std::string>, std::size_t> groups;
   for (pb::Node& node : *report.mutable_nodes()) {
     for (pb::Result& result : *node.mutable_results()) {
+      if (has_trials(result)) continue;
       const std::size_t place =
           result.group().empty()
               ? samples.size()
@@ -77,7 +78,10 @@ void blame(const Sample& sample, pb::Finding finding, pb::Report& report) {
 
 void check_outcomes_arrived(const pb::Run& run, pb::Node& node) {
   for (const pb::Test& test : run.tests()) {
-    if (!gives_node_results(test) || has_outcome(node, test.name())) continue;
+    // Nobody plans which logs of nccl-tests there are.
+    const bool is_of_logs = is_on_nccl(test.name()) && !run.imported_from().empty() && test.seconds() == 0 &&
+                            (std::ranges::any_of(node.results(), has_trials) || !node.inspections().empty());
+    if (!gives_node_results(test) || has_outcome(node, test.name()) || is_of_logs) continue;
     pb::Skip& skip = *node.add_skipped();
     skip.set_test(test.name());
     skip.set_cause(pb::Skip::NOT_REPORTED);
@@ -85,7 +89,7 @@ void check_outcomes_arrived(const pb::Run& run, pb::Node& node) {
   }
   const bool nothing_ran = node.results().empty() && node.gpus().empty() && !node.has_network();
   for (const pb::Skip& skip : node.skipped()) {
-    if (does_not_apply(skip) && !nothing_ran) continue;
+    if ((does_not_apply(skip) && !nothing_ran) || is_on_nccl(skip.test())) continue;
     *node.add_findings() = make_finding(
         pb::INCOMPLETE, pb::UNTESTED, fmt::format("{} gave no result: {}.", skip.test(), skip.reason()),
         does_not_apply(skip) ? "Choose tests that can run on it." : "Test the node again.", {skip.test()});
@@ -179,7 +183,8 @@ void note_unrated_figures(pb::Node& node) {
   const bool has_evidence = !node.gpus().empty() || node.network().has_peer_gb_per_s() ||
                             std::ranges::any_of(node.results(), &pb::Result::has_peer_median);
   for (const pb::Result& result : node.results()) {
-    if (!result.excluded().empty() || !result.has_value() || result.has_peer_median()) continue;
+    if (!result.excluded().empty() || !result.has_value() || result.has_peer_median() || has_trials(result))
+      continue;
     *node.add_findings() =
         make_finding(pb::UNRATED, has_evidence ? pb::NOTE : pb::WARN,
                      fmt::format("{} ran, but {}.", result.test(), why_unrated(result)),

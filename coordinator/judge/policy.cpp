@@ -20,7 +20,7 @@ struct Setting {
   double least, most;
 };
 
-constexpr std::array<Setting, 53> all_settings{{
+constexpr std::array<Setting, 55> all_settings{{
     {"warn", &Limits::warn, 0.001, 1},
     {"fail", &Limits::fail, 0.001, 1},
     {"rate_warn", &Limits::rate_warn, 0.001, 1},
@@ -75,6 +75,8 @@ constexpr std::array<Setting, 53> all_settings{{
     {"thermal_time_share", &Limits::thermal_time_share, 0.0001, 1},
     {"port_flaps", &Limits::port_flaps, 1, 64},
     {"port_errors_per_hour", &Limits::port_errors_per_hour, 1, 1e12},
+    {"line_share", &Limits::line_share, 0, 1},
+    {"shared_card_gap", &Limits::shared_card_gap, 0.001, 1},
 }};
 
 std::vector<std::pair<double Limits::*, double>> read_settings(const TomlSection& section,

@@ -27,6 +27,7 @@ struct Limits {
   double nvlink_errors_per_second = 0, nvlink_bit_error_rate = 0, pcie_replays_per_minute = 0;
   double pcie_corrected_errors = 0, retired_pages = 0, uncorrectable_rows = 0, thermal_time_share = 0;
   double port_flaps = 0, port_errors_per_hour = 0;
+  double line_share = 0, shared_card_gap = 0;
   /// The site has chosen `healthy_share`, `settling` or `least_capped_clock`, and the table gives way.
   bool site_sets_share = false, site_sets_settling = false, site_sets_capped_clock = false;
   /// The site has chosen `warn` or `fail`.

@@ -48,6 +48,14 @@ void check_network(pb::Report& report, const Standards& standards);
 void check_ports(std::vector<pb::Node*> nodes, const Limits& limits);
 void check_rdma(pb::Node& node, const Limits& limits);
 
+// nccl_rules.cpp. The second needs all other findings, since a node that has failed may be left out.
+void check_collectives(pb::Report& report, const Standards& standards);
+void check_collectives_ran(pb::Report& report);
+
+// place_rules.cpp. The second comes last, and may be done again with other places.
+void check_cliques(pb::Report& report);
+void check_shared_places(pb::Report& report);
+
 // node_result_rules.cpp: what holds for any test of a node or of a group.
 void check_node_results(pb::Report& report, const Standards& standards);
 

@@ -1,6 +1,7 @@
 #include "coordinator/judge/standards.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "catalog/device.h"
 
@@ -91,6 +92,23 @@ Limits Standards::limits(const pb::Node& node, const std::string& test) const {
   pb::Gpu named;
   named.set_model(node.gpu_model());
   return of(named).test(test).limits;
+}
+
+Limits Standards::limits(const pb::Run& run, const pb::Node& node, const std::string& test) const {
+  Limits own = limits(node, test);
+  if (!run.ranks_share_card()) return own;
+  own.warn = own.widest_gap = own.shared_card_gap;
+  own.fail = std::max(own.fail, own.shared_card_gap);
+  own.floor_gb_per_s = 0;
+  // It is the length of a turn on the card.
+  own.latency_warn = own.latency_fail = INFINITY;
+  return own;
+}
+
+const peaks::Rating& Standards::rating(const pb::Node& node) const {
+  pb::Gpu named;
+  named.set_model(node.gpu_model());
+  return of(node.gpus().empty() ? named : node.gpus(0)).rating();
 }
 
 }  // namespace fleetpeak::coordinator

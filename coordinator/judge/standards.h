@@ -82,6 +82,10 @@ class Standards {
   const CardStandard& of(const pb::Gpu& gpu) const;
   /// For a node, by the model of its cards.
   Limits limits(const pb::Node& node, const std::string& test = {}) const;
+  /// The same, but wider where the run's ranks take turns on one card.
+  Limits limits(const pb::Run& run, const pb::Node& node, const std::string& test) const;
+  /// Of its cards' model.
+  const peaks::Rating& rating(const pb::Node& node) const;
 
  private:
   peaks::Table table_;

@@ -6,6 +6,7 @@
 
 #include "common/hostlist.h"
 #include "coordinator/defects/carriers.h"
+#include "coordinator/judge/places.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/record/changes.h"
 #include "coordinator/record/identity.h"
@@ -18,6 +19,8 @@ namespace {
 
 // It takes two sound partners to tell which end of a slow path is at fault.
 constexpr int partners_wanted = 2;
+
+bool meets_others(const pb::Node& node) { return node.has_network() || node.has_nccl(); }
 
 bool blames_cards_for(const pb::Node& judged, const std::string& change) {
   return std::ranges::any_of(judged.gpus(), [&](const pb::Gpu& gpu) {
@@ -43,6 +46,8 @@ class RunEntry {
     context_.clear_defects();
     context_.clear_still_failed();
     context_.clear_explained();
+    // Its nodes do not exist.
+    if (run_.ranks_share_card()) return;
     for (pb::Node& judged : *report_.mutable_nodes()) enter_node(judged);
     enter_groups();
     settle_changes(store_.fleet(), report_, changes_, occasion_);
@@ -143,7 +148,7 @@ class RunEntry {
       // An operator's word on the node comes before what an old run expected.
       if (defect.has_expected_gpus() && record.node().has_declared_gpus())
         defect.set_expected_gpus(std::min(defect.expected_gpus(), record.node().declared_gpus()));
-      if (judged.has_network() && !std::ranges::all_of(finding.tests(), is_inspection))
+      if (meets_others(judged) && !std::ranges::all_of(finding.tests(), is_inspection))
         choose_partners(judged, defect);
     }
   }
@@ -151,10 +156,12 @@ class RunEntry {
   void choose_partners(const pb::Node& judged, pb::Defect& defect) const {
     auto& partners = *defect.mutable_bookkeeping()->mutable_partners();
     partners.Clear();
+    const bool needs_clique = std::ranges::count(defect.tests(), test_among(Among::domain)) > 0;
     for (const bool sound : {true, false}) {
       for (const pb::Node& other : report_.nodes()) {
         if (partners.size() == partners_wanted) return;
-        if (&other != &judged && other.has_network() &&
+        if (needs_clique && clique_of(other.nccl()) != clique_of(judged.nccl())) continue;
+        if (&other != &judged && meets_others(other) &&
             (other.verdict() <= pb::WARN && other.product() == judged.product()) == sound)
           *partners.Add() = other.host();
       }

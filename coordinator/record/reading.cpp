@@ -9,6 +9,7 @@
 #include "coordinator/defects/life.h"
 #include "coordinator/judge/judge.h"
 #include "coordinator/judge/readings.h"
+#include "coordinator/judge/rules.h"
 #include "coordinator/record/selection.h"
 #include "coordinator/suite.h"
 
@@ -101,6 +102,7 @@ pb::Report view_of_fleet(FleetStore& fleet, std::optional<bool> simulated, doubl
   }
   for (const pb::Defect& group : fleet.defects_of_host(view.run().simulated(), "", false))
     *view.add_findings() = finding_of(group);
+  check_shared_places(view);
   settle_verdicts(view);
   return view;
 }

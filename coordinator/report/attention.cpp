@@ -25,11 +25,12 @@ struct Item {
 
 using ItemsByCode = std::map<std::pair<int, pb::Code>, std::vector<Item>>;
 
-ItemsByCode collect_items(const pb::Report& report) {
+ItemsByCode collect_items(const pb::Report& report, bool all) {
   ItemsByCode items;
   const auto add = [&](const Item& item) {
     // The report's own finding speaks for the members of its group.
-    if (item.node != nullptr && !item.finding->group().empty()) return;
+    if (item.node != nullptr && !item.finding->group().empty() && !(all && item.finding->of_members()))
+      return;
     items[{-item.finding->severity(), item.finding->code()}].push_back(item);
   };
   for (const pb::Finding& finding : report.findings()) add({&finding, nullptr, nullptr});
@@ -62,6 +63,7 @@ std::string places_of(const pb::Run& run, const std::vector<Item>& items) {
   std::vector<std::string> hosts;
   for (const Item& item : items) {
     if (item.node != nullptr) hosts.push_back(item.node->host());
+    hosts.insert(hosts.end(), item.finding->hosts().begin(), item.finding->hosts().end());
   }
   const auto cards = static_cast<std::size_t>(
       std::ranges::count_if(items, [](const Item& item) { return item.gpu != nullptr; }));
@@ -92,7 +94,7 @@ std::vector<std::vector<Item>> merge_alike(const std::vector<Item>& items) {
 void write_attention(Page& page, const pb::Report& report, bool all) {
   std::vector<std::vector<std::vector<Item>>> groups;
   std::size_t total = 0;
-  for (const auto& [key, items] : collect_items(report))
+  for (const auto& [key, items] : collect_items(report, all))
     total += groups.emplace_back(merge_alike(items)).size();
 
   for (const std::vector<std::vector<Item>>& entries : groups) {

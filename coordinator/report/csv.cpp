@@ -115,7 +115,11 @@ void write_csv(std::ostream& out, const pb::Report& report) {
                                                              : "")
       << (scoped ? ",scope,group\n" : "\n");
   for (const pb::Node& node : report.nodes()) {
-    for (const pb::Gpu& gpu : node.gpus()) write_card(out, report.run(), node, gpu, scoped);
+    for (const pb::Gpu& gpu : node.gpus()) {
+      // A row with no test would read as a card that gave no result.
+      if (tests_cards(report.run().tests()) || !has_own_outcomes(node) || gpu.verdict() != pb::PASS)
+        write_card(out, report.run(), node, gpu, scoped);
+    }
     if (node.gpus().empty() || has_own_outcomes(node) || fails_inspection(node))
       write_card(out, report.run(), node, own_rows_of(node), scoped);
   }

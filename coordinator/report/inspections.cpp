@@ -71,7 +71,9 @@ void write_inspected_node(Page& page, const pb::Run& run, const pb::Node& node) 
 }  // namespace
 
 void write_inspections(Page& page, const pb::Report& report) {
-  if (!only_inspects_cards(report.run().tests()) || report.nodes_size() > most_nodes_tabled) return;
+  if (!only_inspects_cards(report.run().tests()) || !has_kind(report.run().tests(), TestKind::inspection) ||
+      report.nodes_size() > most_nodes_tabled)
+    return;
   for (const pb::Node& node : report.nodes()) write_inspected_node(page, report.run(), node);
 }
 

@@ -18,7 +18,7 @@ void write_node_results(Page& page, const pb::Report& report) {
   std::map<std::array<std::string, 3>, std::vector<Reading>> by_test;
   for (const pb::Node& node : report.nodes()) {
     for (const pb::Result& result : node.results()) {
-      if (result.excluded().empty() && !is_inspection(result.test()))
+      if (result.excluded().empty() && !is_inspection(result.test()) && !has_trials(result))
         by_test[{result.test(), result.group(), result.unit()}].emplace_back(&node, &result);
     }
   }
@@ -52,16 +52,21 @@ std::vector<std::string> node_result_limits(const pb::Report& report, const std:
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> hosts;
   for (const pb::Node& node : report.nodes()) {
     for (const pb::Skip& skip : node.skipped())
-      hosts[{skip.test(), does_not_apply(skip) ? skip.reason() : see_findings}].push_back(node.host());
+      hosts[{skip.test(),
+             does_not_apply(skip) || skip.cause() == pb::Skip::LEFT_OUT ? skip.reason() : see_findings}]
+          .push_back(node.host());
     for (const pb::Result& result : node.results()) {
-      if (result.excluded().empty() && result.has_value() && !result.has_peer_median())
+      if (result.excluded().empty() && result.has_value() && !result.has_peer_median() && !has_trials(result))
         hosts[{result.test(), why_unrated(result)}].push_back(node.host());
     }
   }
-  std::vector<std::string> lines;
-  lines.reserve(hosts.size());
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> tests;
   for (const auto& [what, where] : hosts)
-    lines.push_back(fmt::format("{} on {}: {}.", what.first, compress_hostlist(where), what.second));
+    tests[{compress_hostlist(where), what.second}].push_back(what.first);
+  std::vector<std::string> lines;
+  lines.reserve(tests.size());
+  for (const auto& [what, names] : tests)
+    lines.push_back(fmt::format("{} on {}: {}.", listed(names, 30), what.first, what.second));
   return lines;
 }
 

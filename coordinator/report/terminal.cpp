@@ -8,6 +8,7 @@
 
 #include "catalog/planned.h"
 #include "common/input.h"
+#include "coordinator/report/ranking.h"
 #include "coordinator/words.h"
 
 namespace fleetpeak::coordinator {
@@ -105,6 +106,7 @@ std::vector<std::string> not_tested(const pb::Report& report, const std::string&
   for (const auto& [reference, reason] : lesser_references)
     add_lines(without_table[reference], reason, lines);
   std::ranges::move(node_result_limits(report, see_findings), std::back_inserter(lines));
+  std::ranges::move(fabric_limits(report), std::back_inserter(lines));
   std::ranges::move(network_limits(report), std::back_inserter(lines));
   std::ranges::move(unread_lines(report), std::back_inserter(lines));
   if (!blind_spots.empty()) {
@@ -125,12 +127,15 @@ std::vector<std::string> not_tested(const pb::Report& report, const std::string&
 void write_terminal_report(Page& page, const pb::Report& report, bool all) {
   page.labelled(report.verdict(), counts_line(report));
   if (report.run().simulated()) page.paragraph(simulated_notice, Page::label_width);
+  if (report.run().ranks_share_card()) page.paragraph(shared_card_notice, Page::label_width);
   page.paragraph(origin_line(report), Page::label_width);
   for (const std::string& line : links_up_lines(report)) page.paragraph(line, Page::label_width);
+  write_ranking(page, report, all);
   write_attention(page, report, all);
   write_figures(page, report);
   write_node_results(page, report);
   write_inspections(page, report);
+  write_fabric(page, report);
   write_network(page, report);
   const std::vector<std::string> limits = not_tested(report, "see above");
   if (!limits.empty()) page.heading("Not tested");

@@ -18,6 +18,9 @@ std::vector<std::string> node_result_limits(const pb::Report& report, const std:
 void write_inspections(Page& page, const pb::Report& report);
 /// What could not be read, and why.
 std::vector<std::string> unread_lines(const pb::Report& report);
+void write_fabric(Page& page, const pb::Report& report);
+/// What the tests on NCCL and the topology left out, a sentence each.
+std::vector<std::string> fabric_limits(const pb::Report& report);
 void write_network(Page& page, const pb::Report& report);
 /// What `network` did not test, a sentence or two each.
 std::vector<std::string> network_limits(const pb::Report& report);
@@ -25,6 +28,10 @@ std::vector<std::string> network_limits(const pb::Report& report);
 // Its sentences that the HTML report has too.
 inline constexpr const char* simulated_notice =
     "SIMULATED: these cards do not exist, and none of their figures was measured.";
+inline constexpr const char* shared_card_notice =
+    "SHARED CARD: each rank acted as a node of its own on one card. No speed here is that of a link, and "
+    "none was "
+    "judged against the table.";
 std::string counts_line(const pb::Report& report);
 std::string origin_line(const pb::Report& report);
 std::vector<std::string> links_up_lines(const pb::Report& report);

@@ -41,6 +41,20 @@ CardPast read_card_past(Store& store, const pb::Run& run, double days, const pb:
   return past_of(run, gpu, std::move(visits), standards, node.driver());
 }
 
+double best_earlier_figure(Store& store, const pb::Run& run, double days, const pb::Node& node,
+                           const pb::Result& now) {
+  double best = 0;
+  for (const pb::Node& then : store.earlier_nodes(run, days, node, now.test(), visits_at_each_end)) {
+    const pb::Result* result = find_result(then, now.test());
+    // A setting may slow NCCL down on purpose.
+    if (result != nullptr && result->verified() && result->ranks() == now.ranks() &&
+        result->group() == now.group() && then.nccl().cards_size() == node.nccl().cards_size() &&
+        std::ranges::equal(then.nccl().settings(), node.nccl().settings()))
+      best = std::max(best, result->value());
+  }
+  return best;
+}
+
 Proof proof_by(const pb::Gpu& gpu, const pb::Result& result) {
   return {gpu.cc(), result.test(), result.kernel(), result.kernel_version()};
 }
@@ -90,6 +104,10 @@ void read_past(Store& store, const pb::Report& measured, const Standards& standa
     store.consistently([&] {
       if (auto bus = store.fuller_bus(run, days, node); !bus.empty())
         past.fuller_buses[node.host()] = std::move(bus);
+      for (const pb::Result& result : node.results()) {
+        if (has_trials(result) && !run.ranks_share_card())
+          past.nccl_bests[{node.host(), result.test()}] = best_earlier_figure(store, run, days, node, result);
+      }
       for (const pb::Gpu& gpu : node.gpus()) {
         if (!gpu.results().empty() && !past.cards.contains(gpu.uuid()))
           past.cards.emplace(gpu.uuid(), read_card_past(store, run, days, node, gpu, standards, past));
@@ -108,6 +126,11 @@ pb::Report assess(pb::Report measured, const Standards& standards, const Past& p
     if (const auto bus = past.fuller_buses.find(node.host()); bus != past.fuller_buses.end())
       *node.mutable_past_pci_bus_ids() = {bus->second.begin(), bus->second.end()};
     if (on_record.contains(node.host())) apply_record(*on_record.at(node.host()), standards, node);
+    for (pb::Result& result : *node.mutable_results()) {
+      const auto best = past.nccl_bests.find({node.host(), result.test()});
+      if (best != past.nccl_bests.end() && best->second > 0)
+        result.mutable_baseline()->set_value(best->second);
+    }
     for (pb::Gpu& gpu : *node.mutable_gpus()) {
       apply_proofs(past.proofs, gpu);
       if (const auto card = past.cards.find(gpu.uuid()); card != past.cards.end())
@@ -119,8 +142,10 @@ pb::Report assess(pb::Report measured, const Standards& standards, const Past& p
   return report;
 }
 
-pb::Report assess(Store& store, const StoredRun& stored, const Standards& standards) {
+pb::Report assess(Store& store, const StoredRun& stored, const Standards& standards,
+                  const Topology& topology) {
   pb::Report measured = store.measurements(stored.run);
+  topology.place(measured);
   Past past{.context = stored.context};
   read_past(store, measured, standards, past);
   pb::Report report = assess(std::move(measured), standards, past);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "coordinator/judge/history.h"
+#include "coordinator/judge/places.h"
 #include "coordinator/store/store.h"
 
 namespace fleetpeak::coordinator {
@@ -18,6 +19,8 @@ struct Past {
   std::unordered_map<std::string, std::vector<std::string>> fuller_buses;
   /// By UUID.
   std::unordered_map<std::string, CardPast> cards;
+  /// By host and test on NCCL: its best earlier figure among as many ranks.
+  std::map<std::pair<std::string, std::string>, double> nccl_bests;
   std::optional<pb::Report> peers;
   /// The tests of earlier runs, by their numbers.
   std::unordered_map<std::int64_t, PlannedTests> plans;
@@ -28,8 +31,9 @@ void read_past(Store& store, const pb::Report& measured, const Standards& standa
 
 /// The verdicts and the suggestion.
 pb::Report assess(pb::Report measured, const Standards& standards, const Past& past = {});
-/// Of what the store holds of this run.
-pb::Report assess(Store& store, const StoredRun& stored, const Standards& standards);
+/// Of what the store holds of this run. A topology takes the place of the run's own.
+pb::Report assess(Store& store, const StoredRun& stored, const Standards& standards,
+                  const Topology& topology = {});
 
 /// The run's verdict is its own, but whoever reads a pass should know that the node is still out.
 void note_standing_failures(const pb::RunContext& context, pb::Report& report);

@@ -71,9 +71,9 @@ pb::History history_of(Store& store, const pb::HistoryRequest& request, const St
 }
 
 pb::Report judged_run(Store& store, const std::string& typed_id,
-                      const std::function<Standards(const SiteFiles&)>& choose) {
+                      const std::function<Standards(const SiteFiles&)>& choose, const Topology& topology) {
   const StoredRun stored = store.load(store.find_run(typed_id == "latest" ? "" : typed_id));
-  return assess(store, stored, choose(stored.files));
+  return assess(store, stored, choose(stored.files), topology);
 }
 
 Standards standards_from(const SiteFiles& files, const std::string& table_name,

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "coordinator/judge/places.h"
 #include "coordinator/judge/standards.h"
 #include "coordinator/store/store.h"
 #include "proto/fleet.pb.h"
@@ -18,7 +19,8 @@ pb::History history_of(Store& store, const pb::HistoryRequest& request, const St
 
 /// A stored run, judged by the files that it had. `choose` may put others in their place.
 pb::Report judged_run(Store& store, const std::string& typed_id,
-                      const std::function<Standards(const SiteFiles&)>& choose);
+                      const std::function<Standards(const SiteFiles&)>& choose,
+                      const Topology& topology = {});
 
 /// Throws for a mistake in either file, under these names. A job's own policy is laid over the site's.
 Standards standards_from(const SiteFiles& files, const std::string& table_name = "the run's stored table",

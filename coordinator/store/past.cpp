@@ -81,6 +81,24 @@ std::vector<std::string> Store::fuller_bus(const pb::Run& run, double days, cons
   return {then.pci_bus_ids().begin(), then.pci_bus_ids().end()};
 }
 
+std::vector<pb::Node> Store::earlier_nodes(const pb::Run& run, double days, const pb::Node& node,
+                                           const std::string& test, std::int64_t few) {
+  // A run's record has its tests' names as they are.
+  static const std::string select =
+      "SELECT n.record FROM nodes n JOIN runs r ON r.number = n.run WHERE n.host = ? AND n.product = ? "
+      "AND n.run < ? AND r.simulated = ? AND r.started >= strftime('%Y-%m-%dT%H:%M:%SZ', ?, ?) "
+      "AND instr(r.record, CAST(? AS BLOB)) ORDER BY n.run ";
+  static const std::array statements{select + "LIMIT ?", select + "DESC LIMIT ?"};
+  std::vector<pb::Node> nodes;
+  for (const std::string& statement : statements) {
+    Query rows = database_.query(statement.c_str());
+    rows.with(node.host(), node.product(), place_of(run), run.simulated(), run.started(), days_back(days),
+              test, few);
+    while (std::optional<pb::Node> then = rows.next_record<pb::Node>()) nodes.push_back(*std::move(then));
+  }
+  return nodes;
+}
+
 std::vector<EarlierVisit> Store::earlier_visits(const pb::Run& run, double days, const std::string& uuid) {
   Query cards = database_.query(
       "SELECT c.number, c.run FROM cards c JOIN runs r ON r.number = c.run WHERE c.uuid = ? AND c.run < ? "
@@ -125,6 +143,10 @@ std::vector<pb::NodeVisit> Store::node_visits(const std::string& host, int most)
     pb::NodeVisit& visit = visits.emplace_back();
     describe_visit(runs, host, visit);
     visit.mutable_results()->Swap(node.mutable_results());
+    for (pb::Result& result : *visit.mutable_results()) {
+      result.clear_trials();
+      result.clear_lanes();
+    }
   }
   std::ranges::reverse(visits);
   return visits;

@@ -121,6 +121,9 @@ class Store {
   bool has_earlier_runs(const pb::Run& run);
   /// The most cards that the node had on its bus, if that is more than now.
   std::vector<std::string> fuller_bus(const pb::Run& run, double days, const pb::Node& node);
+  /// The node's records from the first few and the last few runs that had this test.
+  std::vector<pb::Node> earlier_nodes(const pb::Run& run, double days, const pb::Node& node,
+                                      const std::string& test, std::int64_t few);
   /// The card's visits that had results, the oldest first.
   std::vector<EarlierVisit> earlier_visits(const pb::Run& run, double days, const std::string& uuid);
   pb::Run run_record(std::int64_t number);

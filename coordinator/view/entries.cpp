@@ -5,6 +5,7 @@
 #include "coordinator/defects/carriers.h"
 #include "coordinator/defects/life.h"
 #include "coordinator/judge/gpu_links.h"
+#include "coordinator/judge/places.h"
 #include "coordinator/judge/presence.h"
 #include "coordinator/judge/readings.h"
 #include "coordinator/judge/rules.h"
@@ -28,6 +29,11 @@ void copy_headline(const pb::Result& from, pb::Result& to) {
   to.clear_digest();
   to.clear_spread();
   to.clear_event_ratio();
+  to.clear_trials();
+  if (among_of(from.test()) != Among::rail) to.clear_lanes();
+  for (pb::Lane& lane : *to.mutable_lanes()) {
+    if (lane.has_network()) lane.mutable_network()->clear_exchanges();
+  }
 }
 
 bool covers(const pb::Result& result) { return result.excluded().empty() || is_wrong(result); }
@@ -200,6 +206,16 @@ void take_inspected_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& nod
   add_doubts(judged, {run, &node, &judged}, false, *entry.mutable_findings());
 }
 
+// A run without --topology is no news of switches and racks.
+void take_places(const pb::Node& judged, pb::Node& entry) {
+  const auto is_clique = [](const pb::Place& place) { return place.kind() == clique_kind; };
+  const bool has_topology = !std::ranges::all_of(judged.places(), is_clique);
+  erase_where(*entry.mutable_places(), [&](const pb::Place& place) {
+    return is_clique(place) ? std::ranges::any_of(judged.places(), is_clique) : has_topology;
+  });
+  entry.mutable_places()->MergeFrom(judged.places());
+}
+
 // The rest is in the stored run.
 void take_inspection_summary(const pb::Node& judged, pb::Node& entry) {
   if (judged.inspections().empty()) return;
@@ -255,6 +271,7 @@ void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, co
       take_node_inventory(judged, of_cards || (lists_cards(run.tests()) && entry.tests_had().empty()), entry);
     if (reported && only_inspects_cards(run.tests())) take_bus(judged, entry);
     take_inspection_summary(judged, entry);
+    take_places(judged, entry);
     if (!reported && !entry.has_reported_at()) entry.set_ranks_expected(judged.ranks_expected());
     answer_doubts(judged, *entry.mutable_findings(), [&](const pb::Finding& doubt) {
       const auto was_planned = [&](const std::string& test) {

@@ -6,12 +6,12 @@
 
 #include <algorithm>
 #include <functional>
-#include <mutex>
 #include <thread>
 
 #include "catalog/planned.h"
 #include "common/clock.h"
 #include "worker/child/process.h"
+#include "worker/child/trial_rank.h"
 #include "worker/gpu/card_state.h"
 #include "worker/gpu/linked_card.h"
 #include "worker/gpu/probe.h"
@@ -59,10 +59,8 @@ void send_finished() {
 }
 
 void send_inspected(const pb::Inspection& part) {
-  static std::mutex sending;
   pb::Event event;
   *event.mutable_inspected() = part;
-  const std::lock_guard lock(sending);
   send_event(event);
 }
 
@@ -203,6 +201,8 @@ void child_main(const std::vector<NodeTest>& tests_of_nodes) {
     send_finished();
   }
   if (job.kind() == pb::Job::LISTEN) listen_for_xids(send_inspected);
+  if (job.kind() == pb::Job::ASK_NCCL) ask_nccl(job);
+  if (job.kind() == pb::Job::TRIAL) play_rank(job);
   if (job.kind() == pb::Job::MEASURE) measure(job, tests_of_nodes);
   // The driver's exit handlers only cost time.
   _exit(0);

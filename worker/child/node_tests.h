@@ -16,7 +16,7 @@ struct NodeTest {
   NodeSimulation simulate;
 };
 
-/// Without `network`, whose ranks meet over MPI and so cannot be children.
+/// Without `network` and the tests on NCCL, which have rounds of their own.
 std::vector<NodeTest> node_tests();
 
 }  // namespace fleetpeak::worker

@@ -62,8 +62,15 @@ std::string own_program() {
 
 }  // namespace
 
+Child::Child(const pb::Job& job, const std::string& visible_device)
+    : Child(job,
+            visible_device.empty()
+                ? std::map<std::string, std::string>()
+                : std::map<std::string, std::string>{{"CUDA_VISIBLE_DEVICES", visible_device}},
+            nullptr) {}
+
 // The child gets none of the launcher's pipes: one that outlived SIGKILL would keep mpirun waiting.
-Child::Child(const pb::Job& job, const std::string& visible_device) {
+Child::Child(const pb::Job& job, const std::map<std::string, std::string>& settings, const File* log) {
   const File job_file = File::in_memory(job.SerializeAsString());
   const File nowhere = File::null_device();
   File events, errors;
@@ -73,7 +80,11 @@ Child::Child(const pb::Job& job, const std::string& visible_device) {
                   environment(),
                   {&job_file, &nowhere, &errors, &events},
                   parents_signals};
-  if (!visible_device.empty()) command.environment["CUDA_VISIBLE_DEVICES"] = visible_device;
+  if (log != nullptr) command.files.push_back(log);
+  for (const auto& [name, value] : settings) {
+    command.environment[name] = value;
+    if (value.empty()) command.environment.erase(name);
+  }
   pid_ = spawn(command);
 }
 
@@ -166,6 +177,8 @@ void send_event(const pb::Event& event) {
   static std::FILE* const channel = fdopen(event_fd, "w");
   const std::string bytes = event.SerializeAsString();
   const auto length = static_cast<std::uint32_t>(bytes.size());
+  static std::mutex sending;
+  const std::lock_guard lock(sending);
   std::fwrite(&length, sizeof length, 1, channel);
   std::fwrite(bytes.data(), 1, bytes.size(), channel);
   if (std::fflush(channel) != 0) _exit(2);

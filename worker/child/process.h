@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,10 @@ class Child {
  public:
   /// `visible_device` becomes the child's CUDA_VISIBLE_DEVICES unless it is empty. Throws std::runtime_error.
   Child(const pb::Job& job, const std::string& visible_device);
+  /// The settings go over this process's environment, and an empty one takes its variable out. The child can
+  /// open `log` as `log_path`.
+  Child(const pb::Job& job, const std::map<std::string, std::string>& settings, const File* log);
+  static constexpr const char* log_path = "/proc/self/fd/4";
   ~Child();
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
@@ -57,7 +62,7 @@ class Child {
 void reap_children();
 
 /// The child's ends of the channels. From the first on, an exception that nothing catches ends it, with its
-/// message.
+/// message. Any thread may send.
 pb::Job receive_job();
 void send_event(const pb::Event& event);
 

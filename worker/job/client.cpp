@@ -107,6 +107,13 @@ std::optional<pb::Work> JobClient::await_work(unsigned attempt) const {
   return connection_->await<pb::Work>(&pb::Coordinator::Stub::GetWork, request);
 }
 
+pb::Introductions JobClient::introduce(pb::Introductions own) const {
+  own.set_rank(rank());
+  pb::Introductions known;
+  connection_->call(&pb::Coordinator::Stub::Introduce, own, known);
+  return known;
+}
+
 std::optional<pb::Round> JobClient::await_round(unsigned number) const {
   pb::GetRoundRequest request;
   request.set_number(number);

@@ -26,6 +26,8 @@ class JobClient {
   /// Waits while the coordinator says so. Nothing when the run is over for this worker.
   std::optional<pb::Work> await_work(unsigned attempt) const;
   std::optional<pb::Round> await_round(unsigned number) const;
+  /// Empty if the coordinator is lost.
+  pb::Introductions introduce(pb::Introductions own) const;
 
  private:
   struct Connection;

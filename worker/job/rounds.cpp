@@ -69,13 +69,17 @@ void leave_out_if_known(pb::Network& network, std::string& known) {
 
 }  // namespace
 
-void play_rounds(const JobClient& client, UpdateSender& sender, Stages& stages, Inspector& inspector,
-                 Rendezvous* mpi, const std::optional<Fleet>& fleet) {
+void play_rounds(const JobClient& client, UpdateSender& sender, Stages& stages, Trials& trials,
+                 Inspector& inspector, Rendezvous* mpi, const std::optional<Fleet>& fleet) {
   std::optional<RealFabric> real;
   if (mpi != nullptr && (!fleet || client.plan().simulation().real_network())) real.emplace(client, *mpi);
   std::unordered_map<std::string, std::string> known;
   for (unsigned number = 1; const std::optional<pb::Round> round = client.await_round(number); ++number) {
     if (round->has_assignment()) stages.measure_nodes(round->assignment());
+    if (!round->trials().empty()) {
+      trials.play(round->trials(), round->retry_seconds());
+      inspector.note_test({}, round->trials(0).test());
+    }
     if (round->inspect()) inspector.inspect_again(last_stage);
     for (const pb::Round::Meeting& meeting : round->meetings()) {
       std::optional<pb::Network> network =

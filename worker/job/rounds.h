@@ -4,6 +4,7 @@
 
 #include "worker/job/client.h"
 #include "worker/job/stages.h"
+#include "worker/job/trials.h"
 #include "worker/job/update_sender.h"
 #include "worker/simulator/fleet.h"
 
@@ -12,7 +13,7 @@ namespace fleetpeak::worker {
 /// This rank's part in the tests of nodes and of groups: round after round it runs the test that the
 /// coordinator names, or meets the partners that it names. `mpi` is null for a job of one rank, which has
 /// only simulated nodes to pair.
-void play_rounds(const JobClient& client, UpdateSender& sender, Stages& stages, Inspector& inspector,
-                 Rendezvous* mpi, const std::optional<Fleet>& fleet);
+void play_rounds(const JobClient& client, UpdateSender& sender, Stages& stages, Trials& trials,
+                 Inspector& inspector, Rendezvous* mpi, const std::optional<Fleet>& fleet);
 
 }  // namespace fleetpeak::worker

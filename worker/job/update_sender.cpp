@@ -67,6 +67,16 @@ void UpdateSender::add(const std::string& host, pb::Inspection inspection) {
   *part.mutable_inspection() = std::move(inspection);
 }
 
+void UpdateSender::add(const std::string& host, const pb::TrialOrder& order, pb::Trial trial) {
+  trial.set_round(order.round());
+  trial.set_number(order.number());
+  const std::unique_lock lock = await_room(1 + trial.collectives_size());
+  pb::TrialPart& part = *pending_.add_trials();
+  part.set_host(host);
+  part.set_test(order.test());
+  *part.mutable_trial() = std::move(trial);
+}
+
 void UpdateSender::flush() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return pending_items_ == 0 && calls_ == 0; });

@@ -22,6 +22,7 @@ class UpdateSender {
   void add(const pb::CardAddress& owner, pb::Event&& outcome);
   void add(const std::string& host, pb::Network network);
   void add(const std::string& host, pb::Inspection inspection);
+  void add(const std::string& host, const pb::TrialOrder& order, pb::Trial trial);
   /// Returns when the coordinator has everything so far, or is lost.
   void flush();
 

@@ -7,8 +7,10 @@
 #include "common/environment.h"
 #include "common/input.h"
 #include "common/interrupt.h"
+#include "worker/job/nccl_setup.h"
 #include "worker/job/rounds.h"
 #include "worker/job/stages.h"
+#include "worker/node/identity.h"
 #include "worker/simulator/simulated_node.h"
 
 namespace fleetpeak::worker {
@@ -23,26 +25,38 @@ std::optional<FirstLook> look_for(const pb::Plan& plan, const std::shared_future
 
 void fit_to_plan(const pb::Plan& plan, pb::Node& node) {
   if (only_inspects_cards(plan.tests())) drop_obstacles_to_load(node);
-  if (lists_cards(plan.tests())) return;
+  if (lists_cards(plan.tests()) && !plan.ranks_share_card()) return;
   // Cards that no test is for get no verdict, and need no driver.
   node.set_gpu_model(gpu_model_of(node));
   for (const pb::Gpu& gpu : node.gpus()) node.add_gpu_uuids(gpu.uuid());
   node.clear_gpus();
   node.clear_driver_error();
+  // The record would take each rank for the real node under a new name.
+  if (plan.ranks_share_card()) {
+    node.clear_gpu_uuids();
+    node.clear_pci_bus_ids();
+  }
 }
 
 void take_part(const JobClient& client, const std::shared_future<FirstLook>& early,
-               const CheckOptions& checks, int ranks, Rendezvous* mpi) {
+               const WorkerOptions& options, int ranks, Rendezvous* mpi) {
   const pb::Plan& plan = client.plan();
   UpdateSender sender(client);
   const std::optional<FirstLook> look = look_for(plan, early);
   const std::optional<Fleet> fleet = look ? std::nullopt : std::optional(parse_fleet(plan));
   Inspector inspector(
-      plan, client.rank(), client.deadline(), look ? &*look : nullptr, fleet, checks,
+      plan, client.rank(), client.deadline(), look ? &*look : nullptr, fleet, options.checks,
       [&](const std::string& host, pb::Inspection part) { sender.add(host, std::move(part)); });
   Stages stages(client, sender, inspector, fleet);
+  Trials trials(client, sender, fleet, options.nccl);
   std::vector<std::string> hosts;
   const auto announce = [&](pb::Node node) {
+    if (plan.ranks_share_card()) node.set_host(name_of_sharing_rank(node.host(), client.rank()));
+    if (has_kind(plan.tests(), TestKind::collective) && !plan.shares_node()) {
+      *node.mutable_nccl() =
+          look ? real_nccl_setup(*look, plan, options.nccl) : simulated_nccl_setup(*fleet, node);
+      trials.note_setup(node.host(), node.nccl());
+    }
     hosts.push_back(node.host());
     stages.note_cards(node);
     fit_to_plan(plan, node);
@@ -66,7 +80,7 @@ void take_part(const JobClient& client, const std::shared_future<FirstLook>& ear
     stages.measure(*assigned, attempt);
     if (!assigned->assignments().empty()) inspector.inspect_again(attempt);
   }
-  if (has_rounds(plan.tests())) play_rounds(client, sender, stages, inspector, mpi, fleet);
+  if (has_rounds(plan.tests())) play_rounds(client, sender, stages, trials, inspector, mpi, fleet);
   // The job may go on without this rank, whose partners would take its silence for a dead link.
   if (interrupt_signal() != 0 && client.rank() != 0 && has_kind(plan.tests(), TestKind::exchange)) {
     for (const std::string& host : hosts) sender.add(left_unfinished(host, "the run was interrupted"));
@@ -75,10 +89,10 @@ void take_part(const JobClient& client, const std::shared_future<FirstLook>& ear
 
 }  // namespace
 
-void work(const JobClient& client, const std::shared_future<FirstLook>& look, const CheckOptions& checks,
+void work(const JobClient& client, const std::shared_future<FirstLook>& look, const WorkerOptions& options,
           int ranks, Rendezvous* mpi) {
   try {
-    take_part(client, look, checks, ranks, mpi);
+    take_part(client, look, options, ranks, mpi);
   } catch (const std::exception& error) {
     spdlog::error("rank {} has failed: {}", client.rank(), error.what());
     pb::Update last;

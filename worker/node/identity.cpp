@@ -23,6 +23,10 @@ std::string node_name() {
   return name.data();
 }
 
+std::string name_of_sharing_rank(const std::string& host, int rank) {
+  return fmt::format("{}-rank{}", host.substr(0, host.find('.')), rank);
+}
+
 std::string machine_identity() { return first_line(system_root() / "proc/sys/kernel/random/boot_id"); }
 
 std::string network_stack_identity() {

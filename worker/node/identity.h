@@ -9,6 +9,8 @@ namespace fleetpeak::worker {
 
 /// The scheduler's name for this node where it gives one, else the host name.
 std::string node_name();
+/// Where each rank acts as a node of its own on one card.
+std::string name_of_sharing_rank(const std::string& host, int rank);
 
 /// Equal for all processes under one kernel, whatever their containers and host names.
 std::string machine_identity();

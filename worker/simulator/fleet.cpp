@@ -39,7 +39,7 @@ struct NamedCause {
   Cause cause;
 };
 
-constexpr std::array<NamedCause, 9> named_causes{
+constexpr std::array<NamedCause, 16> named_causes{
     {{pb::LOW_CLOCK, "power_cap", Cause::power_cap},
      {pb::LOW_CLOCK, "application_clocks", Cause::application_clocks},
      {pb::POWER_LIMIT, "module", Cause::module},
@@ -48,7 +48,14 @@ constexpr std::array<NamedCause, 9> named_causes{
      {pb::MEMORY_ERROR, "corrected_errors", Cause::corrected_errors},
      {pb::DRIVER_ERROR, "failed_probe", Cause::failed_probe},
      {pb::SLOW_GPU_LINK, "indirect", Cause::indirect},
-     {pb::SLOW_NETWORK, "tcp", Cause::tcp}}};
+     {pb::SLOW_NETWORK, "tcp", Cause::tcp},
+     {pb::SLOW_NETWORK, "hidden", Cause::hidden},
+     {pb::SLOW_NETWORK, "uplink", Cause::uplink},
+     {pb::SLOW_NETWORK, "load", Cause::load},
+     {pb::SLOW_NETWORK, "no_gpudirect", Cause::no_gpudirect},
+     {pb::SLOW_NETWORK, "far", Cause::far},
+     {pb::SLOW_GPU_LINK, "no_nvls", Cause::no_nvls},
+     {pb::FABRIC_ERROR, "clique", Cause::clique}}};
 
 std::vector<std::string> read_hosts(const TomlSection& section, const std::string& key) {
   const std::string list = joined(section.texts(key), ",");
@@ -122,10 +129,14 @@ Fleet parse_fleet(const pb::Plan& plan, const std::string& source) {
 
   Fleet fleet{.seed = static_cast<std::uint64_t>(file.integer("seed", INT64_MIN, INT64_MAX).value_or(1))};
   std::size_t gpus = 0;
+  std::size_t domains = 0;
   for (const TomlSection& section : file.sections("nodes")) {
     fleet.kinds.push_back(read_node_kind(section, tables));
-    for (const std::string& host : read_hosts(section, "hosts")) {
-      if (!fleet.hosts.emplace(host, SimulatedHost{fleet.kinds.size() - 1}).second) {
+    const int domain_size = fleet.kinds.back().nvlink_domain;
+    for (int place = 0; const std::string& host : read_hosts(section, "hosts")) {
+      if (domain_size > 0 && place++ % domain_size == 0) ++domains;
+      if (!fleet.hosts.emplace(host, SimulatedHost{fleet.kinds.size() - 1, {}, domain_size > 0 ? domains : 0})
+               .second) {
         section.refuse("hosts", fmt::format("{} is in the fleet twice", host));
       }
       fleet.host_names.push_back(host);
@@ -140,7 +151,8 @@ Fleet parse_fleet(const pb::Plan& plan, const std::string& source) {
 
   std::size_t faults = 0;
   for (const TomlSection& section : file.sections("faults")) {
-    const Fault fault = read_fault(section, plan);
+    Fault fault = read_fault(section, plan);
+    fault.entry = faults;
     if (!fault.partner.empty() && !fleet.hosts.contains(fault.partner))
       section.refuse("partner", fmt::format("{} is not in the fleet", fault.partner));
     for (const std::string& name : read_hosts(section, "host")) {

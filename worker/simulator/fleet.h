@@ -30,6 +30,18 @@ enum class Cause {
   indirect,
   /// Of a slow network: the RDMA ports stay idle.
   tcp,
+  /// Of a slow network: the port's rate does not show the loss; it is only between these nodes and all
+  /// others; it is only in a collective of whole nodes; the data go through host memory, or do so because the
+  /// adapter is far from its card.
+  hidden,
+  uplink,
+  load,
+  no_gpudirect,
+  far,
+  /// Of a slow link between cards: the NVSwitches do not reduce.
+  no_nvls,
+  /// Of a fabric error: the node is in a clique of its own.
+  clique,
 };
 
 struct Fault {
@@ -48,11 +60,15 @@ struct Fault {
   std::optional<int> port;
   Cause cause = Cause::usual;
   unsigned xid = 0;
+  /// Its place in the file, the same on all of its hosts.
+  std::size_t entry = 0;
 };
 
 struct SimulatedHost {
   std::size_t kind = 0;
   std::vector<Fault> faults;
+  /// Its NVLink domain, from 1.
+  std::size_t domain = 0;
 };
 
 struct Fleet {

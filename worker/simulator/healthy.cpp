@@ -81,6 +81,10 @@ void add_nvlinks(const peaks::Rating& rating, SoundCard& sound) {
   sound.nvlink_copy_gb_per_s =
       rated *
       typical_share(rating, test_of_kind(TestKind::gpu_link), bandwidth_lead).value_or(usual_nvlink_share);
+  const std::string& on_nccl = test_among(Among::node);
+  sound.nvlink_ring_gb_per_s =
+      rated * typical_share(rating, on_nccl, bandwidth_lead).value_or(usual_nvlink_share);
+  if (const peaks::Healthy* figure = figure_of(rating, on_nccl)) sound.nvls_gain = figure->up_to;
 }
 
 }  // namespace

@@ -26,6 +26,9 @@ struct SoundCard {
   /// Of one NVLink: what the driver reports, and what a copy gets of it.
   double nvlink_gb_per_s = 0;
   double nvlink_copy_gb_per_s = 0;
+  /// What one of NCCL's rings gets of it, and how many times as much all-reduce gets with NVLS.
+  double nvlink_ring_gb_per_s = 0;
+  double nvls_gain = 1;
 };
 
 /// `power_w` is the card's default limit, and `dram_gb_per_s` its memory's peak.

@@ -155,7 +155,9 @@ NodeKind read_node_kind(const TomlSection& section, const std::vector<peaks::Tab
                  "container",
                  "nvlinks",
                  "network_gbit_per_s",
-                 "ports"});
+                 "ports",
+                 "nvlink_domain",
+                 "nccl"});
   const peaks::Rating rating = rate_model(section, tables);
   NodeKind kind{
       .gpus = static_cast<int>(section.require("gpus", section.integer("gpus", 1, max_gpus_per_node))),
@@ -163,7 +165,9 @@ NodeKind read_node_kind(const TomlSection& section, const std::vector<peaks::Tab
       .driver = section.text("driver").value_or("580.95.05"),
       .container = section.flag("container").value_or(false),
       .network_gbit_per_s = section.number("network_gbit_per_s", 0.001, 1e5).value_or(400),
-      .ports = static_cast<int>(section.integer("ports", 1, max_ports).value_or(2))};
+      .ports = static_cast<int>(section.integer("ports", 1, max_ports).value_or(2)),
+      .nvlink_domain = static_cast<int>(section.integer("nvlink_domain", 1, 1024).value_or(0)),
+      .nccl = section.text("nccl").value_or("2.28.9")};
   pb::Gpu& card = kind.card;
   card.set_model(rating.model);
   card.set_cc(peaks::cc_text(kind.cc));
@@ -183,6 +187,8 @@ NodeKind read_node_kind(const TomlSection& section, const std::vector<peaks::Tab
   }
   kind.nvlinks = read_nvlinks(section, rating,
                               tables.front().rate({.name = rating.model, .cc = rating.cc}).listed, kind);
+  if (kind.nvlink_domain > 0 && kind.nvlinks == 0)
+    section.refuse("nvlink_domain", "these cards have no NVLinks, so they cannot be in a domain");
   return kind;
 }
 

@@ -46,6 +46,10 @@ struct NodeKind {
   double network_gbit_per_s = 0;
   /// MPI's traffic takes the first.
   int ports = 0;
+  /// The nodes in each NVLink domain; 0 where NVLink ends at the node.
+  int nvlink_domain = 0;
+  /// NCCL's version; empty where it is not installed.
+  std::string nccl;
 };
 
 /// The first table is the built-in one. Throws InputError.

@@ -15,7 +15,10 @@ constexpr double indirect_share_of_pcie = 0.59;
 // Over NVLink-C2C the PCIe link only manages the card.
 constexpr unsigned management_width = 1;
 
-const Fault* link_fault(const Slot& slot) { return slot.fault(pb::SLOW_GPU_LINK); }
+const Fault* link_fault(const Slot& slot) {
+  const Fault* fault = slot.fault(pb::SLOW_GPU_LINK, test_of_kind(TestKind::gpu_link));
+  return fault != nullptr && fault->cause != Cause::no_nvls ? fault : nullptr;
+}
 
 // Cards that were built for NVLink have no other direct way.
 bool goes_through_host(const Slot& slot) {

@@ -48,7 +48,13 @@ pb::CardState simulated_state(const Slot& slot) {
   if (slot.kind.nvlinks > 0) card.set_nvlinks_up(slot.nvlinks_up());
   if (slot.kind.nvlinks > 0 || slot.fault(pb::FABRIC_ERROR) != nullptr) {
     card.mutable_fabric()->set_ready(true);
-    card.mutable_fabric()->set_unhealthy(slot.fault(pb::FABRIC_ERROR) != nullptr);
+    const Fault* error = slot.fault(pb::FABRIC_ERROR);
+    const bool strays = error != nullptr && error->cause == Cause::clique;
+    card.mutable_fabric()->set_unhealthy(error != nullptr && !strays);
+    if (slot.host.domain > 0) {
+      card.mutable_fabric()->set_cluster(fmt::format("{:08x}-0000-0000-0000-000000000000", slot.host.domain));
+      card.mutable_fabric()->set_clique(strays ? 2 + static_cast<unsigned>(error->entry) : 1);
+    }
   }
   card.mutable_counters()->set_uncorrected_since_reset(0);
   card.mutable_counters()->set_pcie_replays(usual_replays);

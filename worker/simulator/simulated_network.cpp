@@ -30,24 +30,40 @@ bool damages_payload(const Fault& fault) {
 double port_gbit_per_s(const Fleet& fleet, const SimulatedHost& host, int port) {
   double gbit = fleet.kinds[host.kind].network_gbit_per_s;
   for (const Fault& fault : host.faults) {
-    if (fault.kind == pb::SLOW_NETWORK && fault.port == port) gbit *= 1 - fault.loss;
+    if (fault.kind == pb::SLOW_NETWORK && fault.cause == Cause::usual && fault.port == port)
+      gbit *= 1 - fault.loss;
   }
   return gbit;
 }
 
-double gb_per_s_towards(const Fleet& fleet, const std::string& name, const std::string& partner) {
+bool lies_between(const Fleet& fleet, const Fault& fault, const std::vector<std::string>& hosts) {
+  if (fault.cause != Cause::uplink)
+    return fault.partner.empty() || std::ranges::count(hosts, fault.partner) > 0;
+  return std::ranges::any_of(hosts, [&](const std::string& other) {
+    return std::ranges::count(fleet.hosts.at(other).faults, fault.entry, &Fault::entry) == 0;
+  });
+}
+
+}  // namespace
+
+double gb_per_s_towards(const Fleet& fleet, const std::string& name, int port,
+                        const std::vector<std::string>& hosts, const std::string& test, bool under_load) {
   const SimulatedHost& host = fleet.hosts.at(name);
-  double speed = (uses_tcp(host) ? tcp_gb_per_s : port_gbit_per_s(fleet, host, 0) / 8 * share_of_port_rate) *
-                 (1 + 0.004 * Dice(fleet.seed).of(name).of("adapter").normal());
+  double speed =
+      (uses_tcp(host) ? tcp_gb_per_s : port_gbit_per_s(fleet, host, port) / 8 * share_of_port_rate) *
+      (1 + 0.004 * Dice(fleet.seed).of(name).of("adapter").normal());
   for (const Fault& fault : host.faults) {
-    if (fault.kind == pb::SLOW_NETWORK && fault.cause == Cause::usual && !fault.port &&
-        (fault.partner.empty() || fault.partner == partner))
+    const bool slows = fault.cause == Cause::usual
+                           ? !fault.port
+                           : fault.cause == Cause::hidden || fault.cause == Cause::uplink ||
+                                 (fault.cause == Cause::load && under_load);
+    if (fault.kind == pb::SLOW_NETWORK && slows && fault.port.value_or(port) == port &&
+        (fault.tests.empty() || std::ranges::count(fault.tests, test) > 0) &&
+        lies_between(fleet, fault, hosts))
       speed *= 1 - fault.loss;
   }
   return speed;
 }
-
-}  // namespace
 
 pb::Port simulated_port(const Fleet& fleet, const std::string& host, int number) {
   const double gbit = port_gbit_per_s(fleet, fleet.hosts.at(host), number);
@@ -62,8 +78,9 @@ pb::Port simulated_port(const Fleet& fleet, const std::string& host, int number)
 pb::Network simulated_exchange(const Fleet& fleet, const std::string& host, const std::string& partner,
                                const std::string& occasion) {
   const SimulatedHost& own = fleet.hosts.at(host);
-  const double speed =
-      std::min(gb_per_s_towards(fleet, host, partner), gb_per_s_towards(fleet, partner, host));
+  const std::string& test = test_of_kind(TestKind::exchange);
+  const double speed = std::min(gb_per_s_towards(fleet, host, 0, {partner}, test, false),
+                                gb_per_s_towards(fleet, partner, 0, {host}, test, false));
   pb::Network network;
   const bool tcp = uses_tcp(own) || uses_tcp(fleet.hosts.at(partner));
   network.set_transport(uses_tcp(own) ? "tcp" : "simulated");

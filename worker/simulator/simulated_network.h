@@ -7,6 +7,10 @@
 
 namespace fleetpeak::worker {
 
+/// What one port of a node carries in a test with these hosts.
+double gb_per_s_towards(const Fleet& fleet, const std::string& name, int port,
+                        const std::vector<std::string>& hosts, const std::string& test, bool under_load);
+
 pb::Port simulated_port(const Fleet& fleet, const std::string& host, int number);
 
 /// The host's ports, and the figures of one exchange. Both ends get the same for one `occasion`.

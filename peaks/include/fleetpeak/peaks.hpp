@@ -66,7 +66,8 @@ struct Healthy {
   std::optional<double> share;
   /// In the test's unit, or for a clock in MHz. Absent where the share is of a link, or of an unknown peak.
   std::optional<double> value;
-  /// Some versions of the library reach this many times as much, beyond the pipe's plain peak.
+  /// Some versions of the library reach this many times as much, beyond the pipe's plain peak. So does
+  /// NCCL with NVLS.
   double up_to = 1;
   Confidence confidence = Confidence::unconfirmed;
   /// The model has no figure of its own, or the device is a MIG slice of it.
@@ -132,7 +133,7 @@ struct Rating {
 
   /// The models whose figures stand in for those that this one lacks. Empty where it has none.
   std::string family;
-  /// By test (gemm_*, dram_*, h2d, d2h, p2p), and under `short_clock` and `lasting_clock`. Empty unless
+  /// By test (gemm_*, dram_*, h2d, d2h, p2p, nccl_node), and under `short_clock` and `lasting_clock`. Empty unless
   /// listed.
   std::map<std::string, Healthy, std::less<>> healthy;
   /// Sound cards fall to their lasting clock with no reason from the driver.
