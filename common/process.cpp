@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -79,10 +80,14 @@ pid_t spawn(const Command& command) {
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  int number = 0;
-  for (const File* file : command.files)
-    posix_spawn_file_actions_adddup2(&files, file->descriptor(), number++);
-  posix_spawn_file_actions_addclosefrom_np(&files, number);
+  // By way of higher numbers, since one of them may now have the number that an earlier one is to get.
+  const int count = static_cast<int>(command.files.size());
+  int spare = count;
+  for (const File* file : command.files) spare = std::max(spare, file->descriptor() + 1);
+  for (int i = 0; i < count; ++i)
+    posix_spawn_file_actions_adddup2(&files, command.files[i]->descriptor(), spare + i);
+  for (int i = 0; i < count; ++i) posix_spawn_file_actions_adddup2(&files, spare + i, i);
+  posix_spawn_file_actions_addclosefrom_np(&files, count);
   sigset_t blocked;
   sigemptyset(&blocked);
   for (const int signal : command.blocked_signals) sigaddset(&blocked, signal);

@@ -24,9 +24,9 @@ constexpr double longest_start_seconds = 120;
 // A card may be five times slower than it should be, and is then measured twice.
 constexpr double suite_lengths_allowed = 10;
 constexpr double seconds_per_simulated_node = 0.05;
-// NCCL's ranks meet in a ring, and its data take as long to make and check as to send.
+// NCCL's ranks meet in a ring.
 constexpr double seconds_per_nccl_node = 0.16;
-constexpr double soak_lengths_allowed = 3;
+constexpr double soak_lengths_allowed = 2;
 // The report then holds a million exchanges.
 constexpr int most_nodes_for_all_pairs = 1024;
 

@@ -18,6 +18,6 @@ function(embed_joined name)
   file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "${includes}")
 endfunction()
 embed_joined(style base.css map.css charts.css print.css)
-embed_joined(script data.js words.js dom.js charts.js filter.js findings.js map.js figures.js distribution.js
-             network.js commands.js roofline.js card_charts.js defects.js card.js inspection.js node.js live.js
+embed_joined(script data.js words.js dom.js charts.js filter.js findings.js grid.js map.js figures.js distribution.js
+             network.js fabric.js commands.js roofline.js card_charts.js defects.js card.js inspection.js node.js live.js
              main.js)

@@ -83,10 +83,11 @@ void append_results(std::string& json, const std::vector<ShownCard>& cards) {
 std::string test_traits() {
   std::vector<std::string> members;
   for (const TestInfo& test : known_tests()) {
-    members.push_back(
-        fmt::format(R"([{},{{"of_group":{},"is_soak":{},"is_compute_roof":{},"is_memory_roof":{}}}])",
-                    json_string(test.name), test.scope == Scope::group, test.is_soak,
-                    test.is_roof && !test.is_memory_roof(), test.is_memory_roof()));
+    members.push_back(fmt::format(
+        R"([{},{{"of_group":{},"is_of_job":{},"is_soak":{},"is_compute_roof":{},"is_memory_roof":{}}}])",
+        json_string(test.name), test.scope == Scope::group || test.among == Among::rail,
+        test.among == Among::job, test.is_soak, test.is_roof && !test.is_memory_roof(),
+        test.is_memory_roof()));
   }
   return fmt::format("[{}]", fmt::join(members, ","));
 }

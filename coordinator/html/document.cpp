@@ -140,21 +140,22 @@ void write_report(std::ostream& out, const pb::Report& report, const Sources& so
   const std::string subject = run.fleet_view()              ? "the fleet"
                               : run.imported_from().empty() ? "run " + run.id()
                                                             : run.imported_from();
-  out << fmt::format(fmt::runtime(report_template), fmt::arg("policy", content_policy(!root.empty())),
-                     fmt::arg("revision", escaped(serving.revision)),
-                     fmt::arg("defects", defects_section(report, defects, root)),
-                     fmt::arg("standing", escaped(standing_line(report, defects))), fmt::arg("style", style),
-                     fmt::arg("script", script), fmt::arg("verdict", name_of(report.verdict())),
-                     fmt::arg("title", escaped(fmt::format("{}{}: {}", run.simulated() ? "SIMULATED " : "",
-                                                           pb::Verdict_Name(report.verdict()), subject))),
-                     fmt::arg("kinds", fmt::format("{} {}", run.simulated() ? "simulated" : "real",
-                                                   root.empty() ? "file" : "served")),
-                     fmt::arg("simulated", run.simulated() ? simulated_notice : ""),
-                     fmt::arg("root", escaped(root)), fmt::arg("counts", escaped(counts_line(report))),
-                     fmt::arg("origin", escaped(origin_line(report))),
-                     fmt::arg("links_up", escaped(joined(links_up_lines(report), " "))),
-                     fmt::arg("limits", limit_items(report)), fmt::arg("plain", plain_report(report)),
-                     fmt::arg("content", base64(deflated(page_content(report, defects, sources.history)))));
+  out << fmt::format(
+      fmt::runtime(report_template), fmt::arg("policy", content_policy(!root.empty())),
+      fmt::arg("revision", escaped(serving.revision)),
+      fmt::arg("defects", defects_section(report, defects, root)),
+      fmt::arg("standing", escaped(standing_line(report, defects))), fmt::arg("style", style),
+      fmt::arg("script", script), fmt::arg("verdict", name_of(report.verdict())),
+      fmt::arg("title", escaped(fmt::format("{}{}: {}", run.simulated() ? "SIMULATED " : "",
+                                            pb::Verdict_Name(report.verdict()), subject))),
+      fmt::arg("kinds", fmt::format("{} {}", run.simulated() ? "simulated" : "real",
+                                    root.empty() ? "file" : "served")),
+      fmt::arg("simulated", run.simulated() ? simulated_notice : ""), fmt::arg("root", escaped(root)),
+      fmt::arg("counts", escaped(counts_line(report))), fmt::arg("origin", escaped(origin_line(report))),
+      fmt::arg("links_up", escaped(report.run().ranks_share_card() ? shared_card_notice
+                                                                   : joined(links_up_lines(report), " "))),
+      fmt::arg("limits", limit_items(report)), fmt::arg("plain", plain_report(report)),
+      fmt::arg("content", base64(deflated(page_content(report, defects, sources.history)))));
 }
 
 void write_defects(std::ostream& out, const pb::Defects& defects) {

@@ -163,8 +163,10 @@ void NcclTestsLogs::add(Run run) {
   if (runs_.size() == most_runs_in_logs)
     throw InputError(fmt::format("{}: more than the limit of {} runs", files_.back(), most_runs_in_logs));
   if (run.hosts.size() == 1 && (!host_.empty() || run.hosts.contains("localhost"))) {
-    const std::string name =
-        host_.empty() ? one_line(std::filesystem::path(files_.back()).replace_extension().string()) : host_;
+    std::string name = host_.empty() ? std::filesystem::path(files_.back()).stem().string() : host_;
+    // As with a/nccl.log and b/nccl.log.
+    if (host_.empty() && files_by_name_.try_emplace(name, files_.back()).first->second != files_.back())
+      name = files_.back();
     run.hosts = {{name, run.hosts.begin()->second}};
   }
   runs_.push_back(std::move(run));
@@ -213,7 +215,6 @@ void NcclTestsLogs::add_to(pb::Report& report) && {
   for (unsigned number = 0; Run & run : runs_) {
     const TestInfo& test = *find_test(test_among(run.hosts.size() == 1 ? Among::node : Among::job));
     if (tests.insert(test.name).second) *record.add_tests() = planned(test, 0);
-    record.set_ranks_share_card(record.ranks_share_card() || run.share_card);
     std::vector<std::string> hosts;
     for (const auto& [host, model] : run.hosts) hosts.push_back(host);
     run.trial.set_round(1);
@@ -222,7 +223,8 @@ void NcclTestsLogs::add_to(pb::Report& report) && {
     for (const auto& [host, model] : run.hosts) {
       pb::Node*& node = nodes[host];
       if (node == nullptr) (node = report.add_nodes())->set_host(host);
-      node->set_gpu_model(model);
+      // The table says nothing of ranks that take turns on a card.
+      if (!run.share_card) node->set_gpu_model(model);
       auto result = std::ranges::find(*node->mutable_results(), test.name, &pb::Result::test);
       pb::Result& own = result != node->results().end() ? *result : *node->add_results();
       own.set_test(test.name);

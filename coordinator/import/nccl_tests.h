@@ -37,6 +37,8 @@ class NcclTestsLogs {
   std::string host_;
   std::vector<Run> runs_;
   std::vector<std::string> files_;
+  /// Of the nodes that are named after their file.
+  std::map<std::string, std::string> files_by_name_;
 };
 
 }  // namespace fleetpeak::coordinator

@@ -215,6 +215,14 @@ class LaneJudge {
                                        fabric.bar(station), finding->severity()});
       }
     }
+    if (is_slow && has_witness && lane.on_rail()) {
+      const Station& witness = fabric.stations()[*witnesses_against(fabric, station).begin()];
+      const double own = 8 * card_of_lane(*station.node, lane).line_gb_per_s();
+      const double theirs = 8 * card_of_lane(*witness.node, set.lane_of(witness)).line_gb_per_s();
+      if (own > 0 && own < theirs)
+        finding->mutable_message()->append(
+            fmt::format(" Its link runs at {:g} Gbit/s, and theirs at {:g}.", own, theirs));
+    }
     if (finding) add(set, station, *std::move(finding));
   }
 

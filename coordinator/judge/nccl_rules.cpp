@@ -105,7 +105,15 @@ void check_nccl_test(pb::Report& report, const std::string& test, const Standard
   for (const auto& [node, trial] : trials) {
     if (!speeds.contains(trial)) speeds[trial] = scale.weigh(*trial);
   }
-  for (pb::Finding& finding : found.of_run) *report.add_findings() = std::move(finding);
+  for (pb::Finding& finding : found.of_run) {
+    // The pairs that narrow a job down see again what the rails have shown.
+    const auto has_said_it = [&](const pb::Finding& other) {
+      return other.code() == finding.code() && other.severity() >= finding.severity() &&
+             !other.group().empty() && other.group() == finding.group() &&
+             std::ranges::equal(other.hosts(), finding.hosts());
+    };
+    if (std::ranges::none_of(report.findings(), has_said_it)) *report.add_findings() = std::move(finding);
+  }
   for (pb::Node& node : *report.mutable_nodes()) {
     pb::Result* result = nccl_result(node, test);
     if (result == nullptr) continue;
@@ -125,7 +133,8 @@ void check_nccl_test(pb::Report& report, const std::string& test, const Standard
   if (among_of(test) == Among::rail) check_down_rails(report, test);
 }
 
-void check_nccl_skips(const pb::Run& run, pb::Node& node) {
+/// `failed_group` is one that the node is in; empty if there is none.
+void check_nccl_skips(const pb::Run& run, const std::string& failed_group, pb::Node& node) {
   const bool nothing_ran = !tests_cards(run.tests()) && !node.has_network() &&
                            std::ranges::all_of(node.results(), is_inspection, &pb::Result::test) &&
                            std::ranges::all_of(node.skipped(), does_not_apply);
@@ -146,6 +155,7 @@ void check_nccl_skips(const pb::Run& run, pb::Node& node) {
         why.first == pb::Skip::NO_PARTNER ? "Choose tests that can run on it, or give the job more cards."
                                           : "Test the node again.",
         names);
+    if (why.first == pb::Skip::LEFT_OUT) finding.set_group(failed_group);
     if (why.first != pb::Skip::NO_NCCL) continue;
     finding.set_action(
         "Install NCCL (libnccl2, or pip install nvidia-nccl-cu12), and if it is not on the library path, "
@@ -210,7 +220,13 @@ void check_collectives(pb::Report& report, const Standards& standards) {
 
 void check_collectives_ran(pb::Report& report) {
   if (!has_kind(report.run().tests(), TestKind::collective)) return;
-  for (pb::Node& node : *report.mutable_nodes()) check_nccl_skips(report.run(), node);
+  std::map<std::string, std::string> failed_groups;
+  for (const pb::Finding& finding : report.findings()) {
+    if (finding.severity() != pb::FAIL) continue;
+    for (const std::string& host : finding.hosts()) failed_groups[host] = finding.group();
+  }
+  for (pb::Node& node : *report.mutable_nodes())
+    check_nccl_skips(report.run(), failed_groups[node.host()], node);
 }
 
 }  // namespace fleetpeak::coordinator

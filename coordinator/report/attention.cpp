@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "common/hostlist.h"
+#include "common/input.h"
 #include "coordinator/judge/card.h"
 #include "coordinator/report/terminal.h"
 #include "coordinator/words.h"
@@ -27,9 +29,13 @@ using ItemsByCode = std::map<std::pair<int, pb::Code>, std::vector<Item>>;
 
 ItemsByCode collect_items(const pb::Report& report, bool all) {
   ItemsByCode items;
+  std::set<std::string_view> groups;
+  for (const pb::Finding& finding : report.findings()) groups.insert(finding.group());
+  groups.erase("");
   const auto add = [&](const Item& item) {
     // The report's own finding speaks for the members of its group.
-    if (item.node != nullptr && !item.finding->group().empty() && !(all && item.finding->of_members()))
+    if (item.node != nullptr && groups.contains(item.finding->group()) &&
+        !(all && item.finding->of_members()))
       return;
     items[{-item.finding->severity(), item.finding->code()}].push_back(item);
   };
@@ -71,7 +77,26 @@ std::string places_of(const pb::Run& run, const std::vector<Item>& items) {
   return (cards == items.size() ? counted(cards, "GPU") + " on " : "") + compress_hostlist(hosts);
 }
 
-// Findings that read the same are one entry. The worst come first.
+// Whoever is to change cables needs the ports.
+std::string rest_text(const pb::Run& run, const std::vector<Item>& rest) {
+  constexpr std::size_t most_ports_named = 64;
+  std::vector<Item> others;
+  std::vector<std::string> parts;
+  for (const Item& item : rest) {
+    const std::string& port = item.finding->port();
+    if (item.node != nullptr && !port.empty() && port.find(',') == std::string::npos &&
+        rest.size() <= most_ports_named) {
+      parts.push_back(item.node->host() + " " + port);
+    } else {
+      others.push_back(item);
+    }
+  }
+  std::ranges::sort(parts, natural_less);
+  if (!others.empty()) parts.push_back(places_of(run, others));
+  return joined(parts);
+}
+
+// Findings that read the same are one entry. Those on switches and racks come first, and then the worst.
 std::vector<std::vector<Item>> merge_alike(const std::vector<Item>& items) {
   std::vector<std::vector<Item>> entries;
   std::map<std::string_view, std::size_t> by_message;
@@ -84,8 +109,9 @@ std::vector<std::vector<Item>> merge_alike(const std::vector<Item>& items) {
     entries.resize(std::max(entries.size(), at + 1));
     entries[at].push_back(item);
   }
-  std::ranges::stable_sort(entries, std::greater<>(),
-                           [](const std::vector<Item>& entry) { return entry.front().finding->loss(); });
+  std::ranges::stable_sort(entries, std::greater<>(), [](const std::vector<Item>& entry) {
+    return std::pair(entry.front().finding->hosts_size() > 2, entry.front().finding->loss());
+  });
   return entries;
 }
 
@@ -121,7 +147,7 @@ void write_attention(Page& page, const pb::Report& report, bool all) {
     page.labelled(rest.front().finding->severity(),
                   fmt::format("{} more with {} (--all shows each):", rest.size(),
                               name_of(rest.front().finding->code())));
-    page.paragraph(places_of(report.run(), rest), Page::label_width);
+    page.paragraph(rest_text(report.run(), rest), Page::label_width);
   }
 }
 

@@ -42,7 +42,8 @@ void add_rail_figures(const pb::Node& node, const pb::Result& result, FabricRow&
 }
 
 void add_group_figure(const pb::Node& node, const pb::Result& result, FabricRow& row) {
-  row.figures.push_back({result.group().empty() ? node.host() : result.group(), result.value(),
+  // A clique's name is a UUID, and a host is easier to find.
+  row.figures.push_back({result.group().empty() ? node.host() : "the group of " + node.host(), result.value(),
                          result.expected(), result.latency_us(), path_text(result.path()), result.ranks()});
   for (const pb::Trial& trial : result.trials()) {
     // A log of nccl-tests is a trial of its own, and has no length.

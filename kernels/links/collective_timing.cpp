@@ -71,6 +71,7 @@ class CollectiveTimer {
     figures_.checked = true;
     if (figures_.mismatch.empty()) figures_.mismatch = outcome.mismatch;
     any_wrong_ |= outcome.any_wrong;
+    elapsed_seconds_ += outcome.elapsed_seconds;
     series.seconds_each = std::max(outcome.seconds, 1e-7) / series.batch.operations;
     return series.seconds_each * series.batch.operations;
   }
@@ -87,9 +88,12 @@ class CollectiveTimer {
   Series climb(const Batch& batch) {
     Series series{batch};
     series.batch.chunk_words = least_chunk_words;
+    // Small broadcasts follow each other without waiting, and so show no latency.
+    if (batch.operation == Operation::broadcast) series.batch.operation = Operation::all_reduce;
     warm_and_time(series);
     run(series, long_batch_seconds);
     OperationFigures figures{batch.operation, series.seconds_each * 1e6};
+    series.batch.operation = batch.operation;
     const double largest = std::min(request_.largest_bytes, room_);
     for (double bytes = first_message_bytes;; bytes = std::min(bytes * growth, largest)) {
       const auto words = static_cast<std::size_t>(bytes / 4 / request_.ranks);
@@ -107,10 +111,11 @@ class CollectiveTimer {
   double keep_up(Series& series, double seconds) {
     double bytes = 0;
     double spent = 0;
+    const double end = elapsed_seconds_ + seconds;
     do {
-      spent += run(series, std::min(long_batch_seconds, seconds - spent));
+      spent += run(series, std::min(long_batch_seconds, end - elapsed_seconds_));
       bytes += bytes_of(series) * series.batch.operations;
-    } while (spent < seconds && !any_wrong_);
+    } while (elapsed_seconds_ < end && !any_wrong_);
     series.bytes_moved += bytes;
     series.seconds += spent;
     return bus(series, bytes, spent);
@@ -120,6 +125,7 @@ class CollectiveTimer {
   const TimingRequest& request_;
   CollectiveFigures& figures_;
   double room_;
+  double elapsed_seconds_ = 0;
   bool any_wrong_ = false;
 };
 

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "catalog/collectives.h"
+#include "common/clock.h"
 #include "kernels/links/payload.h"
 #include "kernels/runtime/runtime.h"
 
@@ -27,7 +29,7 @@ class NcclCommunicator final : public Communicator {
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
     // A third stays for NCCL, which makes its connections only when they are first used.
-    const double least_free = -agree({-static_cast<double>(free), 0}, nccl::max)[0];
+    const double least_free = -agree({-static_cast<double>(free)}, nccl::max)[0];
     while (static_cast<double>(bytes) > least_free / 3) bytes /= 2;
     input_ = allocate_on_device(bytes);
     output_ = allocate_on_device(bytes);
@@ -64,17 +66,19 @@ class NcclCommunicator final : public Communicator {
     }
     // The mean over the ranks, as in nccl-tests. But the root of a broadcast is done before its data arrive.
     const bool slowest = batch.operation == Operation::broadcast;
-    const Figures all = agree({seconds_between(start_, stop_), outcome.mismatch.empty() ? 0.0 : 1.0},
+    const double elapsed = seconds_since(std::exchange(last_batch_, Clock::now()));
+    const Figures all = agree({seconds_between(start_, stop_), elapsed, outcome.mismatch.empty() ? 0.0 : 1.0},
                               slowest ? nccl::max : nccl::sum);
     outcome.seconds = all[0] / (slowest ? 1 : own_.ranks);
-    outcome.any_wrong = all[1] != 0;
+    outcome.elapsed_seconds = all[1] / (slowest ? 1 : own_.ranks);
+    outcome.any_wrong = all[2] != 0;
     return outcome;
   }
 
   void leave() override { nccl_.call(nccl::ncclCommDestroy, group_); }
 
  private:
-  using Figures = std::array<double, 2>;
+  using Figures = std::array<double, 3>;
   static constexpr std::size_t word_bytes = 4;
 
   void launch(void (*kernel)(PayloadArguments), const Payload& payload, unsigned chunks_each, void* words) {
@@ -138,6 +142,7 @@ class NcclCommunicator final : public Communicator {
   const Nccl& nccl_;
   Membership own_;
   nccl::Group* group_ = nullptr;
+  Clock::time_point last_batch_ = Clock::now();
   Stream stream_;
   Event start_ = make_event(), stop_ = make_event();
   DeviceMemory figures_ = allocate_on_device(sizeof(Figures));

@@ -21,7 +21,8 @@ struct Batch {
 
 /// But for `mismatch`, all ranks get the same, and so decide alike.
 struct BatchOutcome {
-  double seconds = 0;
+  /// Of the operations; and since the batch before, with the making and checking of the data.
+  double seconds = 0, elapsed_seconds = 0;
   bool any_wrong = false;
   /// Empty if every word was right on this rank.
   std::string mismatch;

@@ -10,7 +10,7 @@ const command_line = words => words.map(shell_quoted).join(' ');
 function suite_flags({suite, fleet_view}) {
   if (fleet_view) return [];
   // A run keeps its suite's name, which by default is that of the file.
-  return ['--suite', ['quick', 'health', 'acceptance', 'inspect'].includes(suite) ? suite : `${suite}.toml`];
+  return ['--suite', ['quick', 'health', 'fabric', 'acceptance', 'inspect'].includes(suite) ? suite : `${suite}.toml`];
 }
 
 /**
@@ -20,7 +20,7 @@ function suite_flags({suite, fleet_view}) {
 function reproducing_command({run, nodes, traits}, node, findings) {
   if (run.imported_from) {
     // Only recordings come several at a time.
-    const recorded = run.suite === inspection_test;
+    const recorded = run.suite === inspection_test || run.suite === 'nccl-tests';
     const files = recorded ? run.imported_from.split(', ') : [run.imported_from];
     const host = recorded && nodes.length === 1 ? ['--host', node.host] : [];
     return command_line([
@@ -41,9 +41,15 @@ function reproducing_command({run, nodes, traits}, node, findings) {
   if (narrowed && tests.length === 0 && run.fleet_view) words.push('--suite', inspection_test);
   const soak = [...run.tests, ...grave.flatMap(({must_pass}) => must_pass)].find(({name}) => traits(name).is_soak);
   if (soak && (narrowed ? tests.includes(soak.name) : !run.fleet_view)) words.push('--duration', String(soak.seconds));
+  // Without a soak of the cards, it is the length of the whole job's collectives.
+  const long = run.tests.find(({name, seconds}) => traits(name).is_of_job && seconds > 10);
+  if (long && !words.includes('--duration') && (!narrowed || tests.includes(long.name)))
+    words.push('--duration', String(long.seconds));
   const expected = most(grave.map(finding => finding.expected_gpus));
   if (expected > 0) words.push('--expect-gpus', String(expected));
   if (run.simulated) return command_line([...words, '--simulate', 'FLEET.toml']);
+  if (run.ranks_share_card)
+    return `FLEETPEAK_RANKS_SHARE_CARD=1 ${command_line(['mpirun', '-np', String(nodes.length), ...words])}`;
   if (!tests.some(test => traits(test).of_group)) return command_line(words);
   // It takes two sound partners to tell which end of a slow path is at fault.
   const partners = nodes

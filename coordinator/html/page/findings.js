@@ -18,11 +18,11 @@ const finding_text = (finding, where, lead) =>
     finding.standing && quiet(finding.standing),
   );
 
-/** @type {(node: FleetNode) => Cause[]} */
-function causes_of(node) {
+/** @type {(node: FleetNode, fleet: Fleet) => Cause[]} */
+function causes_of(node, fleet) {
   // The report's own finding speaks for the members of its group.
   /** @type {(owner: Judged) => Finding[]} */
-  const own_findings = owner => owner.findings.filter(({group}) => !group);
+  const own_findings = owner => owner.findings.filter(({group}) => !group || !fleet.findings.some(finding => finding.group === group));
   const of_cards = node.gpus.flatMap(card => own_findings(card).map(finding => ({finding, card})));
   of_cards.sort((a, b) => graver_first(a.finding, b.finding));
   const by_code = grouped(of_cards, ({finding}) => finding.code);
@@ -44,7 +44,7 @@ function causes_of(node) {
  * @type {(fleet: Fleet) => Entry[]}
  */
 function entries_of(fleet) {
-  const troubled = fleet.nodes.map(node => ({node, causes: causes_of(node)})).filter(({causes}) => causes.length > 0);
+  const troubled = fleet.nodes.map(node => ({node, causes: causes_of(node, fleet)})).filter(({causes}) => causes.length > 0);
   const alike = grouped(troubled, ({node, causes}) =>
     JSON.stringify([
       node.gpus.some(card => card.verdict === 'fail') && node.host,
@@ -61,6 +61,10 @@ function entries_of(fleet) {
     ...[...alike.values()].map(group => ({nodes: group.map(({node}) => node), causes: group[0].causes})),
   ].sort((a, b) => graver_first(a.causes[0].finding, b.causes[0].finding));
 }
+
+/** @type {(finding: Finding) => string} */
+const group_heading = ({group, hosts}) =>
+  hosts.length > 4 ? `${group}: ${listed(hosts, 3)}` : listed(hosts, 4) || 'This run';
 
 /** @type {(entry: Entry) => HTMLElement} */
 function entry_item({nodes, causes}) {
@@ -86,7 +90,7 @@ function entry_item({nodes, causes}) {
     'li',
     {class: nodes.length > 1 ? 'many' : 'one'},
     badge(causes[0].finding.severity),
-    h('h3', {}, nodes.length > 0 ? hosts : listed(causes[0].finding.hosts, 4) || 'This run'),
+    h('h3', {}, nodes.length > 0 ? hosts : group_heading(causes[0].finding)),
     h('div', {}, causes.map(cause_text)),
   );
 }
@@ -94,9 +98,11 @@ function entry_item({nodes, causes}) {
 /** @type {(fleet: Fleet) => Child} */
 function actions_view(fleet) {
   const entries = entries_of(fleet);
-  const troubled = fleet.nodes.filter(node => node.verdict !== 'pass' && causes_of(node).length > 0).length;
+  const troubled = fleet.nodes.filter(node => node.verdict !== 'pass' && causes_of(node, fleet).length > 0).length;
+  const groups = fleet.findings.filter(({group, severity}) => group && severity !== 'note').length;
+  const subjects = [troubled > 0 && counted(troubled, 'node'), groups > 0 && counted(groups, 'group')].filter(Boolean);
   const title =
-    troubled > 0 ? `${counted(troubled, 'node')} to act on` : entries.length > 0 ? 'Findings' : 'Nothing to act on';
+    subjects.length > 0 ? `${subjects.join(' and ')} to act on` : entries.length > 0 ? 'Findings' : 'Nothing to act on';
   const by_code = grouped(
     entries.flatMap(({nodes, causes}) => nodes.flatMap(() => causes)),
     ({finding}) => finding.code,

@@ -1,10 +1,12 @@
 // Puts the page together, and shows what the address asks for.
 
 const section_names = {
+  ranking: 'Ranking',
   map: 'Map',
   defects: 'Defects',
   figures: 'Figures',
   'node-tests': 'Nodes',
+  fabric: 'Fabric',
   network: 'Network',
   cards: 'Cards',
   suggestion: 'Table entries',
@@ -37,10 +39,13 @@ const signatures = ({run}) =>
 function overview(fleet) {
   const [map, figures] = [h('div'), h('div')];
   const colours = chooser('colour', 'Colour by', colour_options(fleet));
+  const kinds = place_kinds(fleet);
+  const groupings = kinds.map((kind, i) => [i === 0 ? '' : kind, kind]);
   const {suggestion} = fleet.content;
   filled(by_id('fleet'), {}, [
     filter_bar(fleet),
-    section('map', 'Fleet map', colours, map),
+    ranking_view(fleet),
+    section('map', 'Fleet map', kinds.length > 1 && chooser('group', 'Group by', groupings), colours, map),
     document.getElementById('defects') ?? false,
     figures,
     suggestion &&
@@ -64,14 +69,16 @@ function overview(fleet) {
     const filters = filter_names.map(name => wanted.get(name));
     const chosen = apply_filters(fleet, printing ? new URLSearchParams() : wanted);
     const colour = wanted.get('colour') ?? '';
+    const kind = kinds.find(each => each === wanted.get('group')) ?? kinds[0] ?? '';
     show_choices(wanted);
     by_id('chosen').textContent =
       `${chosen.cards.length} of ${counted(fleet.cards.length, 'GPU')}, ${chosen.nodes.length} of ${counted(fleet.nodes.length, 'node')}`;
     update(by_id('actions'), [], () => actions_view(fleet));
-    update(map, [filters, colour], () => map_view(fleet, chosen, colour));
-    update(figures, filters, () => [
+    update(map, [filters, colour, kind], () => map_view(fleet, chosen, colour, kind));
+    update(figures, [filters, kind], () => [
       figures_view(fleet, chosen.cards),
       node_results_view(fleet, chosen.nodes),
+      fabric_view(fleet, chosen.nodes, kind),
       network_view(fleet, chosen.nodes),
       inventory_view(chosen.cards),
     ]);

@@ -5,12 +5,6 @@
  * @typedef {{shades: Map<Card, Shade>, light: string, dark: string, meaning: string}} Colouring
  */
 
-// By the number of nodes: how many make a band, and every how many of them are named.
-const map_sizes = [
-  {up_to: 64, name: 'large', per_band: 16, named: 1},
-  {up_to: 384, name: 'medium', per_band: 64, named: 8},
-  {up_to: Infinity, name: 'small', per_band: 128, named: 16},
-];
 const shade_count = 8;
 // Narrow, so that a loss of a few percent shows although some card has lost three quarters.
 const shaded_loss = 0.16;
@@ -80,7 +74,7 @@ function shade_style(shade) {
   return `shade${Math.max(0, Math.min(shade_count - 1, Math.floor(shade.depth * shade_count)))}`;
 }
 
-/** @type {(colouring: Colouring|undefined) => HTMLElement} */
+/** @type {(colouring: Omit<Colouring, 'shades'>|undefined) => HTMLElement} */
 function map_legend(colouring) {
   /** @type {(style: string, text: string) => HTMLElement} */
   const key = (style, text) => h('span', {}, h('span', {class: `cell ${style}`}), text);
@@ -113,45 +107,13 @@ function slots_of(node) {
   return slots;
 }
 
-/**
- * One stop for the Tab key, and arrows within.
- * @type {(columns: (HTMLElement|undefined)[][], per_band: number) => (event: KeyboardEvent) => void}
- */
-const map_keys = (columns, per_band) => event => {
-  const from = /** @type {HTMLElement} */ (event.target);
-  const column = columns.findIndex(cells => cells.includes(from));
-  const row = columns[column].indexOf(from);
-  /** @type {(at: number, near: number) => HTMLElement|undefined} */
-  const nearest = (at, near) =>
-    columns[at]
-      ?.slice(0, near + 1)
-      .filter(Boolean)
-      .pop();
-  /** @type {Record<string, HTMLElement|undefined>} */
-  const moves = {
-    ArrowLeft: nearest(column - 1, row),
-    ArrowRight: nearest(column + 1, row),
-    ArrowUp: row > 0 ? nearest(column, row - 1) : nearest(column - per_band, Infinity),
-    ArrowDown: columns[column].slice(row + 1).find(Boolean) ?? nearest(column + per_band, 0),
-    Home: nearest(0, row),
-    End: nearest(columns.length - 1, row),
-  };
-  if (!(event.key in moves) || event.altKey || event.ctrlKey || event.metaKey) return;
-  event.preventDefault();
-  const to = moves[event.key];
-  if (!to) return;
-  for (const stop of by_id('map').querySelectorAll('.cell[tabindex="0"]')) stop.setAttribute('tabindex', '-1');
-  to.tabIndex = 0;
-  to.focus();
-};
-
-/** @type {(fleet: Fleet, chosen: Chosen, colour: string) => Child} */
-function map_view(fleet, {nodes, cards}, colour) {
+/** @type {(fleet: Fleet, chosen: Chosen, colour: string, kind: string) => Child} */
+function map_view(fleet, {nodes, cards}, colour, kind) {
   if (nodes.length === 0)
     return quiet(fleet.nodes.length > 0 ? 'No node matches the filters.' : 'No node has reported.');
   const test = fleet.tests.find(({name}) => name === colour);
   const colouring = test ? by_share(fleet, test) : colour === '°C' ? by_temperature(fleet) : undefined;
-  const size = map_sizes.filter(({up_to}) => nodes.length <= up_to)[0];
+  const size = size_for(nodes);
   const wanted = new Set(cards);
 
   /** @type {(owner: Judged, href: string, name: string, style: string, shade?: Shade) => HTMLElement} */
@@ -180,40 +142,14 @@ function map_view(fleet, {nodes, cards}, colour) {
       )
     );
   };
-  const columns = nodes.map(node => [
-    cell(node, node_address(node), node.host, 'node'),
-    ...Array.from(slots_of(node), card_cell),
-  ]);
-
-  const map = h('div', {class: `map ${size.name}`, role: 'group', 'aria-label': 'Nodes and cards; use the arrow keys'});
-  for (let first = 0; first < nodes.length; first += size.per_band) {
-    const band = nodes.slice(first, first + size.per_band).map((node, i) => {
-      const expected = most([0, ...node.findings.map(finding => finding.expected_gpus)]);
-      const cells = columns[first + i].map(each => each ?? h('span', {class: 'cell'}));
-      while (cells.length <= expected) cells.push(h('span', {class: 'cell missing'}));
-      return {name: i % size.named === 0 && node.host, cells};
-    });
-    const rows = Array.from({length: most(band.map(({cells}) => cells.length))}, (_, row) =>
-      h('span', {class: 'cell'}, row === 0 ? 'node' : String(row - 1)),
-    );
-    map.append(
-      h(
-        'div',
-        {class: 'band'},
-        h('div', {class: 'slots', 'aria-hidden': 'true'}, h('b'), rows),
-        band.map(({name, cells}) => h('div', {}, h('b', {}, name && h('span', {}, h('bdi', {}, name))), cells)),
-      ),
-    );
-  }
-  columns[0][0]?.setAttribute('tabindex', '0');
-
-  const hint = 'Click a node or a card to open it, or use the arrow keys and Enter.';
-  const readout = h('p', {id: 'readout', 'aria-hidden': 'true'}, hint);
-  for (const type of ['mouseover', 'focusin']) {
-    map.addEventListener(type, ({target}) => {
-      readout.textContent = /** @type {Element} */ (target).closest('a')?.getAttribute('aria-label') ?? hint;
-    });
-  }
-  map.addEventListener('keydown', map_keys(columns, size.per_band));
-  return [map_legend(colouring), map, readout];
+  return [
+    map_legend(colouring),
+    grid_view(fleet, nodes, kind, {
+      column: node => [cell(node, node_address(node), node.host, 'node'), ...Array.from(slots_of(node), card_cell)],
+      least_rows: node => most([0, ...node.findings.map(finding => finding.expected_gpus)]),
+      label: 'Nodes and cards',
+      hint: 'Click a node or a card to open it, or use the arrow keys and Enter.',
+      readout: 'readout',
+    }),
+  ];
 }

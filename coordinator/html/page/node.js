@@ -26,6 +26,37 @@ function inventory_view(cards) {
   return cards.length > 0 && section('cards', 'Cards', cards_table(ordered, 12));
 }
 
+/**
+ * For `report --nodes`.
+ * @type {(fleet: Fleet) => Child}
+ */
+function ranking_view({run, nodes}) {
+  /** @type {(node: FleetNode) => number} */
+  const rank = node =>
+    (node.verdict === 'pass' ? 10 : 0) + least([1, node.slowest_card?.share, node.slowest_link?.share]);
+  /** @type {(slowest?: Slowest) => string} */
+  const text = slowest => (slowest ? `${percent(slowest.share, 0)} ${slowest.part} ${slowest.test}` : '');
+  return (
+    !!run.only_nodes &&
+    section(
+      'ranking',
+      'These nodes, the worst first',
+      quiet('100% is the median of all like cards or links.'),
+      table(
+        [...nodes].sort((a, b) => rank(a) - rank(b)),
+        {
+          Verdict: node => badge(node.verdict),
+          Node: node_link,
+          'Slowest card': node => text(node.slowest_card),
+          'Slowest link': node => text(node.slowest_link),
+          Findings: node => [...new Set([node, ...node.gpus].map(codes_of))].filter(Boolean).join(', '),
+        },
+        20,
+      ),
+    )
+  );
+}
+
 /** @type {(fleet: Fleet) => string} */
 const node_results_title = ({run}) => `Tests of whole nodes${run.simulated ? ' (simulated)' : ''}`;
 
@@ -35,7 +66,9 @@ const node_results_title = ({run}) => `Tests of whole nodes${run.simulated ? ' (
  */
 function node_results_view(fleet, nodes) {
   const rows = nodes.flatMap(node =>
-    measured_results(node).map(result => ({node, result, share: share_of(result, result.peer_median)})),
+    measured_results(node)
+      .filter(result => !is_on_nccl(result))
+      .map(result => ({node, result, share: share_of(result, result.peer_median)})),
   );
   /** @type {(row: {result: Result, share?: number}) => number} */
   const rank = ({result, share}) => (result.excluded ? 0 : (share ?? 1));
@@ -67,7 +100,10 @@ function node_view(fleet, node) {
     node,
     [node, ...node.gpus].flatMap(({findings}) => findings),
   );
-  const about = [node.product, node.driver && `Driver ${node.driver}`].filter(Boolean).map(part => `${part}. `);
+  const places = node.places.map(({kind, name}) => `${kind} ${name}`).join(', ');
+  const about = [node.product, node.driver && `Driver ${node.driver}`, places && `In ${places}`]
+    .filter(Boolean)
+    .map(part => `${part}. `);
   return [
     sheet_header(node.verdict, node.host, [about, origin_text()]),
     latest_run_note(node, node_address(node)),
@@ -89,6 +125,7 @@ function node_view(fleet, node) {
         results_table(node, measured_results(node)),
         skipped_list(node, node.results),
       ),
+    node_fabric(node),
     inspection_view(fleet, node),
     node.network && node_network(fleet, node.network),
     defects_view('host', node.host),

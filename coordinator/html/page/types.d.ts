@@ -27,6 +27,7 @@ interface Content {
 
 interface Traits {
   of_group?: boolean;
+  is_of_job?: boolean;
   is_soak?: boolean;
   is_compute_roof?: boolean;
   is_memory_roof?: boolean;
@@ -47,6 +48,8 @@ interface Run {
   imported_from: string;
   fleet_view: boolean;
   stale_seconds?: number;
+  ranks_share_card: boolean;
+  only_nodes: string;
 }
 
 interface Finding {
@@ -63,6 +66,7 @@ interface Finding {
   standing: string;
   group: string;
   hosts: string[];
+  port: string;
 }
 
 type Telemetry = Partial<
@@ -129,6 +133,45 @@ interface Result {
     new_errors?: number;
     new_recoveries?: number;
   }[];
+  expected?: number;
+  latency_us?: number;
+  ranks: number;
+  path?: NcclPath;
+  trials: Trial[];
+  lanes: Lane[];
+}
+
+interface NcclPath {
+  transports: string[];
+  net: string;
+  gpudirect?: boolean;
+  nvls?: boolean;
+}
+interface Collective {
+  name: string;
+  bus_gb_per_s: number;
+  points: {bytes: number; bus_gb_per_s: number}[];
+}
+interface Trial {
+  round: number;
+  part: boolean;
+  ranks: number;
+  collectives: Collective[];
+  verified?: boolean;
+  trouble: string;
+}
+interface Lane {
+  card?: number;
+  port: string;
+  on_rail: boolean;
+  path?: NcclPath;
+  network?: Network;
+  expected_gb_per_s?: number;
+}
+interface Slowest {
+  share?: number;
+  test: string;
+  part: string;
 }
 
 interface Flow {
@@ -240,6 +283,10 @@ interface FleetNode extends Judged {
   product: string;
   driver: string;
   network?: Network;
+  nccl?: {version: string; library: string; settings: string[]};
+  places: {kind: string; name: string}[];
+  slowest_card?: Slowest;
+  slowest_link?: Slowest;
   inspections: Inspection[];
   results: Result[];
   gpus: Card[];
