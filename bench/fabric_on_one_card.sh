@@ -46,6 +46,21 @@ disturb() {
   "$@" "$worker"
 }
 
+compare_medians() {
+  python3 -c '
+import collections, statistics, sys
+turns = collections.defaultdict(list)
+for ranks, operation, ours, theirs in map(str.split, sys.stdin):
+    turns[ranks, operation].append((float(ours), float(theirs)))
+print("ranks, operation, fleetpeak, nccl-tests: median (range) in GB/s")
+gaps = []
+for key, pairs in turns.items():
+    ours, theirs = zip(*pairs)
+    gaps.append(statistics.median(ours) / statistics.median(theirs) - 1)
+    print(*key, *(f"{statistics.median(x):.3f} ({min(x):.3f} to {max(x):.3f})" for x in (ours, theirs)), f"{gaps[-1]:+.1%}")
+sys.exit(max(map(abs, gaps)) > 0.1)'
+}
+
 case ${1:-} in
   sound)
     start -np 4 "${run[@]}" --only nccl_job
@@ -76,19 +91,22 @@ case ${1:-} in
     finish "a rank is slowed" "2:fail"
     ;;
   compare)
-    echo "ranks operation fleetpeak nccl-tests"
-    for ranks in 2 4 8; do
-      start -np "$ranks" "${run[@]}" --only nccl_node:4
-      wait "$job"
-      for operation in all_reduce all_gather reduce_scatter all_to_all; do
-        ours=$(query "[c['bus_gb_per_s'] for n in r['nodes'][:1] for c in n['results'][0]['trials'][0]['collectives'] if c['name'] == '$operation'][0]")
-        # shellcheck disable=SC2016 # each rank expands it
-        theirs=$(NCCL_TESTS_DEVICE=0 "${launch[@]}" -np "$ranks" sh -c 'NCCL_HOSTID=rank$OMPI_COMM_WORLD_RANK exec "$@"' sh \
-          "${2:?}/${operation/all_to_all/alltoall}_perf" -b 32M -e 32M -n 20 | tee "${LOGS:-$work}/$operation-$ranks.log" | awk '/Avg bus/ {print $NF}')
-        awk -v what="$ranks $operation" -v ours="$ours" -v theirs="$theirs" \
-          'BEGIN {r = ours / theirs; printf "%s %.3f %.3f %+.1f%%\n", what, ours, theirs, 100 * (r - 1); exit r < 0.9 || r > 1.1}' || status=1
+    # The order in which the ranks get the card is fixed for a launch, and moves its figures by a third. So the
+    # two programs take turns, and their medians are compared.
+    for ranks in ${RANKS:-2 4}; do
+      for _ in $(seq "${TURNS:-5}"); do
+        start -np "$ranks" "${run[@]}" --only nccl_node:4
+        wait "$job"
+        for operation in all_reduce all_gather reduce_scatter all_to_all; do
+          ours=$(query "[c['bus_gb_per_s'] for c in r['nodes'][0]['results'][0]['trials'][0]['collectives'] if c['name'] == '$operation'][0]")
+          # shellcheck disable=SC2016 # each rank expands it
+          theirs=$(NCCL_TESTS_DEVICE=0 "${launch[@]}" -np "$ranks" sh -c 'NCCL_HOSTID=rank$OMPI_COMM_WORLD_RANK exec "$@"' sh \
+            "${2:?}/${operation/all_to_all/alltoall}_perf" -b 32M -e 32M -n 10 -w 2 | awk '/Avg bus/ {print $NF}')
+          echo "$ranks $operation $ours $theirs" | tee -a "$work/figures"
+        done
       done
     done
+    compare_medians <"$work/figures" || status=1
     ;;
   *) sed -n '2,4s/^# //p' "$0" && exit 2 ;;
 esac

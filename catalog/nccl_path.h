@@ -20,8 +20,10 @@ inline void merge_path(const pb::NcclPath& other, pb::NcclPath& path) {
     add_path_name(transport, *path.mutable_transports());
   for (const std::string& port : other.ports()) add_path_name(port, *path.mutable_ports());
   if (path.net().empty() || other.net() == "Socket") path.set_net(other.net());
-  if (other.has_gpudirect())
+  if (other.has_gpudirect()) {
+    path.set_data_direct(other.data_direct() && (!path.has_gpudirect() || path.data_direct()));
     path.set_gpudirect(other.gpudirect() && (!path.has_gpudirect() || path.gpudirect()));
+  }
   if (other.has_nvls()) path.set_nvls(other.nvls() && (!path.has_nvls() || path.nvls()));
 }
 

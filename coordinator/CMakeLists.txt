@@ -24,7 +24,7 @@ coordinator_part(
           judge/inspection/host_rules.cpp judge/inspection/inspections.cpp judge/inspection/link_state_rules.cpp
           judge/inspection/needs.cpp judge/inspection/port_state_rules.cpp judge/inspection/setup.cpp
           judge/inspection/signs.cpp judge/inspection/survey.cpp judge/xids.cpp
-          judge/lane_rules.cpp judge/lanes.cpp judge/nccl_rules.cpp judge/pair_rules.cpp judge/place_rules.cpp
+          judge/idle_rail_rules.cpp judge/lane_rules.cpp judge/lanes.cpp judge/nccl_rules.cpp judge/pair_rules.cpp judge/place_rules.cpp
           judge/places.cpp judge/trial_figures.cpp judge/trial_rules.cpp judge/trials.cpp
           judge/witness.cpp suggest/evidence.cpp suggest/healthy_figures.cpp suggest/suggest.cpp
           words.cpp

@@ -92,8 +92,10 @@ void Narrowing::add_lanes(Course& course, bool on_rail) {
     const bool has_ports =
         std::ranges::any_of(cards, [](const pb::NcclCard& card) { return !card.port().empty(); });
     for (const pb::NcclCard& card : cards) {
-      // With no RDMA, all cards would share whatever NCCL finds.
-      if (on_rail && (has_ports ? card.port().empty() : &card != &cards[0])) continue;
+      // Over sockets, all cards would share one interface.
+      const bool has_rail =
+          has_ports ? !card.port().empty() : node->nccl().has_fast_network() || &card == &cards[0];
+      if (on_rail && !has_rail) continue;
       book_.add_lane(*node, card, on_rail);
       const pb::Lane& lane = *node->results(0).lanes().rbegin();
       if (lane.has_network()) sets[course.of_one_node ? 0 : card.card()].push_back({node, &lane});

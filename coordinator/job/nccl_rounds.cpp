@@ -125,6 +125,7 @@ void NcclRounds::begin(const pb::Test& test, const pb::Report& inventory, const 
     }
     pb::Node& member = *report.add_nodes() = *node;
     member.clear_network();
+    member.mutable_nccl()->set_has_fast_network(on_fast_network_.contains(node->host()));
     pb::Result& result = *member.add_results();
     result.set_test(test.name());
     result.set_unit(find_test(test.name())->unit);
@@ -185,6 +186,10 @@ std::vector<pb::Outcomes> NcclRounds::finish() {
   book_.reset();
   for (const pb::Node& node : report.nodes()) {
     if (!has_trials(node.results(0))) continue;
+    // Slingshot, or virtual functions in a pod. Only SXM machines can be taken to have one for each card.
+    if (const std::string& net = node.results(0).path().net();
+        !net.empty() && net != "Socket" && standards_.rating(node).links.sxm)
+      on_fast_network_.insert(node.host());
     all.emplace_back().set_host(node.host());
     *all.back().mutable_results() = node.results();
   }

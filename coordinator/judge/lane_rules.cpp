@@ -56,6 +56,12 @@ std::optional<Detour> detour_of(const pb::Node& node, const pb::Lane& lane) {
         "Check that libibverbs and its providers are installed, that the job has /dev/infiniband, and "
         "that it may lock memory (ulimit -l)."};
   }
+  if (lane.path().gpudirect() && !lane.path().data_direct() &&
+      needs_data_direct(node, card_of_lane(node, lane))) {
+    return Detour{
+        "Data Direct is off, so NCCL went through Grace, which cannot fill the port.",
+        "Check that the adapter has Data Direct turned on, and that its driver and NCCL support it."};
+  }
   if (!lane.path().has_gpudirect() || lane.path().gpudirect()) return std::nullopt;
   if (card_of_lane(node, lane).far()) {
     return Detour{

@@ -1,6 +1,7 @@
 #include "coordinator/judge/lanes.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/statistics.h"
 
@@ -10,16 +11,21 @@ namespace {
 // An adapter's reads and writes carry more headers than a copy engine's.
 constexpr double rdma_share_of_pcie = 0.75;
 // Grace passes an adapter's traffic on at the rate of one PCIe 5 x16 link, unless it has a direct way.
-constexpr double least_pcie_gb_per_s = 63;
+constexpr double grace_pcie_gb_per_s = 63;
 
 }  // namespace
 
 std::string name_of_card(unsigned card) { return "GPU " + std::to_string(card); }
 
-double expected_of_rail(const pb::NcclCard& card, const Limits& limits) {
-  return std::min(
-      card.line_gb_per_s() * limits.line_share,
-      (card.has_pcie_gb_per_s() ? card.pcie_gb_per_s() : least_pcie_gb_per_s) * rdma_share_of_pcie);
+double expected_of_rail(const pb::NcclCard& card, const Limits& limits, bool data_direct) {
+  const double pcie = card.has_pcie_gb_per_s() ? card.pcie_gb_per_s()
+                      : data_direct            ? INFINITY
+                                               : grace_pcie_gb_per_s;
+  return std::min(card.line_gb_per_s() * limits.line_share, pcie * rdma_share_of_pcie);
+}
+
+bool needs_data_direct(const pb::Node& node, const pb::NcclCard& card) {
+  return card.line_gb_per_s() > grace_pcie_gb_per_s && std::ranges::any_of(node.gpus(), &pb::Gpu::c2c);
 }
 
 bool is_held_to_port(const pb::Lane& lane) {
@@ -44,7 +50,8 @@ Fabric LaneSet::fabric() const {
   for (const auto& [node, lane] : members_) {
     stations.push_back({node, &lane->network(), of_cards_ ? name_of_card(lane->card()) : node->host(),
                         is_held_to_port(*lane)
-                            ? expected_of_rail(card_of_lane(*node, *lane), standards_->limits(*node, test_))
+                            ? expected_of_rail(card_of_lane(*node, *lane), standards_->limits(*node, test_),
+                                               lane->path().data_direct())
                             : 0});
   }
   return {std::move(stations), test_, *run_, *standards_};

@@ -13,7 +13,9 @@ namespace fleetpeak::coordinator {
 std::string name_of_card(unsigned card);
 
 /// What a sound rail of this card carries. 0: not known.
-double expected_of_rail(const pb::NcclCard& card, const Limits& limits);
+double expected_of_rail(const pb::NcclCard& card, const Limits& limits, bool data_direct = false);
+/// Its port is faster than the way through Grace.
+bool needs_data_direct(const pb::Node& node, const pb::NcclCard& card);
 
 /// The lanes that meet each other: one card's on all nodes of a group, or all of one lone node.
 class LaneSet {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "common/statistics.h"
 #include "coordinator/judge/readings.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/judge/trial_rules.h"
@@ -34,32 +33,6 @@ void check_own_troubles(const pb::Result& result, pb::Node& node) {
                              ? "Test the node again."
                              : "Check that the node is up, and what stopped the process. Then test it again.",
                          {result.test()});
-}
-
-void check_down_rails(pb::Report& report, const std::string& test) {
-  std::map<std::pair<std::string, unsigned>, Tally<bool>> works;
-  for (pb::Node& node : *report.mutable_nodes()) {
-    const pb::Result* result = nccl_result(node, test);
-    if (result == nullptr) continue;
-    for (const pb::Lane& lane : result->lanes())
-      works[{node.product(), lane.card()}].add(lane.network().has_send_gb_per_s());
-  }
-  for (pb::Node& node : *report.mutable_nodes()) {
-    const pb::Result* result = nccl_result(node, test);
-    if (result == nullptr) continue;
-    for (const pb::Lane& lane : result->lanes()) {
-      // Where it is down on most, the inspection judges it.
-      const Tally<bool>& like = works.at({node.product(), lane.card()});
-      if (!card_of_lane(node, lane).port_down() || !like.majority().value_or(false)) continue;
-      pb::Finding& finding = *node.add_findings() = make_finding(
-          pb::SLOW_NETWORK, pb::FAIL,
-          fmt::format("Port {}, the rail of {}, is down. That rail works on {}.", lane.port(),
-                      name_of_card(lane.card()), counted(like.count(true), "like node")),
-          "Reseat or replace that port's cable and transceiver, and check the switch's port.", {test});
-      finding.set_port(lane.port());
-      finding.set_loss(1);
-    }
-  }
 }
 
 void rate_rails(const Limits& limits, pb::Result& result, pb::Node& node) {
@@ -130,7 +103,6 @@ void check_nccl_test(pb::Report& report, const std::string& test, const Standard
       rate_rails(standards.limits(report.run(), node, test), *result, node);
     }
   }
-  if (among_of(test) == Among::rail) check_down_rails(report, test);
 }
 
 /// `failed_group` is one that the node is in; empty if there is none.
@@ -211,6 +183,7 @@ void check_collectives(pb::Report& report, const Standards& standards) {
   if (!has_kind(report.run().tests(), TestKind::collective)) return;
   for (const pb::Test& test : report.run().tests()) {
     if (is_on_nccl(test.name())) check_nccl_test(report, test.name(), standards);
+    if (among_of(test.name()) == Among::rail) check_idle_rails(report, test, standards);
   }
   for (pb::Node& node : *report.mutable_nodes()) {
     check_figures_arrived(node);

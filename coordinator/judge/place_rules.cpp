@@ -225,10 +225,10 @@ void check_cliques(pb::Report& report) {
         continue;
       pb::Finding& finding = *node.add_findings() = make_finding(
           pb::FABRIC_ERROR, pb::FAIL,
-          fmt::format(
-              "It is in the NVLink clique {}, and {} of its {} are in {}. Jobs reach them only over the network.",
-              clique->name(), counted(usual.count(*most), "other node"),
-              home.starts_with("NVLink") ? "fabric" : home, *most),
+          fmt::format("It is in the NVLink clique {}, and {} of its {} are in {}. Jobs reach them only over "
+                      "the network.",
+                      clique->name(), counted(usual.count(*most), "other node"),
+                      home.starts_with("NVLink") ? "fabric" : home, *most),
           "Check the NVLink partitions in the fabric manager, and that the tray is seated. Then reset its "
           "cards.",
           {test_among(Among::domain)});

@@ -51,6 +51,7 @@ void check_rdma(pb::Node& node, const Limits& limits);
 // nccl_rules.cpp. The second needs all other findings, since a node that has failed may be left out.
 void check_collectives(pb::Report& report, const Standards& standards);
 void check_collectives_ran(pb::Report& report);
+void check_idle_rails(pb::Report& report, const pb::Test& test, const Standards& standards);
 
 // place_rules.cpp. The second comes last, and may be done again with other places.
 void check_cliques(pb::Report& report);

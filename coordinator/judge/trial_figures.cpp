@@ -28,6 +28,8 @@ constexpr double share_of_other_operations = 0.9;
 constexpr double hop_seconds = 1.5e-6;
 // All-to-all crosses every level of the fabric, and many are oversubscribed by design.
 constexpr double all_to_all_share_of_rails = 0.5;
+// CoreWeave has published 406 GB/s for twenty racks of GB200s, whose ring carries 680.
+constexpr double ring_share_across_cliques = 0.6;
 constexpr std::size_t least_alike_trials = 3;
 
 struct Expected {
@@ -52,14 +54,22 @@ const peaks::Healthy* ring_figure(const GroupTrial& trial, const Standards& stan
              : nullptr;
 }
 
-double rails_gb_per_s(const GroupTrial& trial, const Limits& limits) {
-  double least = INFINITY;
+/// What the node with the least has, or the clique, whose nodes pass a ring's data to each other's rails.
+double rails_gb_per_s(const GroupTrial& trial, const Limits& limits, bool by_clique) {
+  std::map<std::string, double> sums;
   for (const pb::Node* node : trial.nodes) {
-    double sum = 0;
+    const std::string clique = by_clique ? clique_of(node->nccl()) : "";
+    double& sum = sums[clique.empty() ? node->host() : clique];
     for (const pb::NcclCard& card : node->nccl().cards()) sum += expected_of_rail(card, limits);
-    least = std::min(least, sum);
   }
-  return least;
+  return std::ranges::min_element(sums, {}, [](const auto& sum) { return sum.second; })->second;
+}
+
+// With a choice of algorithms NCCL still sets NVLS up, and logs it.
+bool site_avoids_nvls(const GroupTrial& trial) {
+  return std::ranges::any_of(trial.nodes.front()->nccl().settings(), [](const std::string& setting) {
+    return setting == "NCCL_NVLS_ENABLE=0" || setting.starts_with("NCCL_ALGO=");
+  });
 }
 
 Expected expected_of(const GroupTrial& trial, Operation operation, double bytes, const Limits& limits,
@@ -81,12 +91,14 @@ Expected expected_of(const GroupTrial& trial, Operation operation, double bytes,
   if (is_on_nvlink(trial)) {
     const bool has_nvls =
         operation == Operation::all_reduce && ranks >= whole_board && bytes >= least_bytes_for_nvls &&
+        !site_avoids_nvls(trial) &&
         std::ranges::all_of(trial.records, [](const pb::Trial* record) { return record->path().nvls(); });
     if (healthy != nullptr && has_nvls) ring.gb_per_s *= healthy->up_to;
     return ring;
   }
   if (healthy == nullptr && cards > 1) return {};
-  double rails = rails_gb_per_s(trial, limits);
+  if (!clique_of(trial.nodes.front()->nccl()).empty()) ring.gb_per_s *= ring_share_across_cliques;
+  double rails = rails_gb_per_s(trial, limits, operation == Operation::all_reduce);
   if (operation == Operation::all_to_all)
     rails *= all_to_all_share_of_rails * (ranks - 1) / (ranks - cards) / cards;
   const double speed = healthy != nullptr ? std::min(ring.gb_per_s, rails) : rails;
@@ -128,12 +140,8 @@ bool is_on_nvlink(const GroupTrial& trial) {
 bool lacks_nvls(const GroupTrial& trial, const Standards& standards) {
   const peaks::Healthy* healthy = ring_figure(trial, standards);
   const pb::NcclPath path = trial.path();
-  const auto turns_it_off = [](const std::string& setting) {
-    return setting == "NCCL_NVLS_ENABLE=0" || setting.starts_with("NCCL_ALGO=");
-  };
   return healthy != nullptr && healthy->up_to > 1 && is_on_nvlink(trial) &&
-         trial.any().ranks() >= whole_board && path.has_nvls() && !path.nvls() &&
-         std::ranges::none_of(trial.nodes.front()->nccl().settings(), turns_it_off);
+         trial.any().ranks() >= whole_board && path.has_nvls() && !path.nvls() && !site_avoids_nvls(trial);
 }
 
 TrialScale::Kind TrialScale::kind_of(const GroupTrial& trial, const pb::Collective& collective) {

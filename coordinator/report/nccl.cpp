@@ -180,7 +180,8 @@ std::vector<std::string> fabric_limits(const pb::Report& report) {
             listed({others.begin(), others.end()}, 8)));
       for (const pb::Lane& lane : result.lanes()) {
         if (!lane.has_network()) add(fmt::format("the rail of {} is down", lane.port()));
-        if (lane.port().empty()) add("NCCL has no RDMA port to use, so nccl_rail ran on one card");
+        if (lane.port().empty() && result.lanes_size() < node.nccl().cards_size())
+          add("no card has an RDMA port of its own, so nccl_rail ran on one card");
       }
     }
   }

@@ -70,7 +70,10 @@ spec:
                 capabilities: {drop: [ALL]}
               volumeMounts:
                 - {name: secret, mountPath: /etc/fleetpeak, readOnly: true}
+                - {name: shm, mountPath: /dev/shm}
           volumes:
+            # NCCL needs more than a pod's usual 64 MB.
+            - {name: shm, emptyDir: {medium: Memory}}
             - name: secret
               secret:
                 secretName: fleetpeak

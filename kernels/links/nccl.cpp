@@ -53,8 +53,11 @@ std::string Nccl::new_address() const {
 }
 
 void Nccl::check(nccl::Status status, const char* call) const {
-  if (status != nccl::success && status != nccl::in_progress)
-    throw NcclError(fmt::format("{}: {}", call, nccl::ncclGetErrorString.in(library_)(status)));
+  if (status == nccl::success || status == nccl::in_progress) return;
+  const bool refused = status == nccl::invalid_argument || status == nccl::invalid_usage;
+  throw NcclError(fmt::format("{}: {}{}", call, nccl::ncclGetErrorString.in(library_)(status),
+                              refused ? "; check NCCL's settings" : ""),
+                  refused);
 }
 
 }  // namespace fleetpeak::kernels

@@ -11,7 +11,10 @@ namespace fleetpeak::kernels {
 
 /// The library is absent, or one of its calls failed. The cause may lie with any rank.
 struct NcclError : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  explicit NcclError(const std::string& what, bool was_refused = false)
+      : runtime_error(what), refused(was_refused) {}
+  /// NCCL would not do it, as under a setting that forbids it. No link is at fault.
+  bool refused;
 };
 
 /// Each member throws NcclError.

@@ -12,7 +12,7 @@ struct CUstream_st;
 
 namespace fleetpeak::kernels::nccl {
 
-enum Status : int { success = 0, in_progress = 7 };
+enum Status : int { success = 0, invalid_argument = 4, invalid_usage = 5, in_progress = 7 };
 enum DataType : int { float32 = 7, float64 = 8 };
 enum Reduction : int { sum = 0, max = 2 };
 

@@ -56,6 +56,8 @@ void TrialCrew::give_up(Rank& rank, pb::Trial::Blame blame, const std::string& t
   rank.child.reset();
   rank.record.emplace().set_trouble(trouble);
   rank.record->set_blame(blame);
+  rank.record->set_mismatch(rank.step.mismatch());
+  if (!rank.step.mismatch().empty()) rank.record->set_verified(false);
   call_off(trouble);
 }
 

@@ -23,10 +23,11 @@ constexpr double largest_shared_message_bytes = 32 << 20;
 // NCCL's ranks meet in a ring.
 constexpr double joining_seconds_per_rank = 0.02;
 
-void begin_step(const std::string& name, double seconds) {
+void begin_step(const std::string& name, double seconds, const std::string& mismatch = "") {
   pb::Event event;
   event.mutable_step()->set_name(name);
   event.mutable_step()->set_seconds(seconds);
+  event.mutable_step()->set_mismatch(mismatch);
   send_event(event);
 }
 
@@ -52,15 +53,15 @@ void send_trial(const pb::Trial& trial) {
   }
 }
 
-kernels::TimingRequest timing_of(const pb::Job& job) {
+kernels::TimingRequest timing_of(const pb::Job& job, const kernels::CollectiveFigures& figures) {
   const pb::TrialOrder& order = job.seat().order();
   kernels::TimingRequest request{.ranks = static_cast<int>(order.ranks()),
                                  .largest_bytes = job.plan().ranks_share_card() ? largest_shared_message_bytes
                                                   : order.pair()                ? largest_pair_message_bytes
                                                                                 : largest_message_bytes,
                                  .seconds = order.seconds(),
-                                 .begin_step = [](Operation operation, double seconds) {
-                                   begin_step(name_of_operation(operation), seconds);
+                                 .begin_step = [&figures](Operation operation, double seconds) {
+                                   begin_step(name_of_operation(operation), seconds, figures.mismatch);
                                  }};
   // Unlike a send, a broadcast gets as many channels as it takes to fill the link.
   if (order.pair()) request.operations = {{Operation::broadcast, 0}, {Operation::broadcast, 1}};
@@ -110,17 +111,17 @@ void add_figures(const kernels::CollectiveFigures& figures, pb::Trial& trial) {
     begin_step("NCCL's start",
                job.plan().patience_seconds() / 5 + joining_seconds_per_rank * seat.order().ranks());
     communicator->join();
-    kernels::time_collectives(*communicator, timing_of(job), figures);
+    kernels::time_collectives(*communicator, timing_of(job, figures), figures);
     add_figures(figures, trial);
   } catch (const kernels::CudaError& error) {
     const CardError of_card = card_error(error, communicator != nullptr);
     trial.set_trouble(one_line(of_card.what()));
-    // A peer that has gone can make a sound card's kernel fault.
-    if (of_card.by_hardware || of_card.cause != pb::Skip::DIED)
+    // A peer that has gone can make a sound card's kernel or NVLink report a fault. The pairs sort that out.
+    if (of_card.cause != pb::Skip::DIED)
       trial.set_blame(of_card.by_hardware ? pb::Trial::CARD : pb::Trial::PROCESS);
   } catch (const kernels::NcclError& error) {
     trial.set_trouble(one_line(error.what()));
-    if (!communicator) trial.set_blame(pb::Trial::PROCESS);
+    if (!communicator || error.refused) trial.set_blame(pb::Trial::PROCESS);
   }
   if (figures.checked) trial.set_verified(figures.mismatch.empty());
   trial.set_mismatch(figures.mismatch);
@@ -135,9 +136,10 @@ void add_figures(const kernels::CollectiveFigures& figures, pb::Trial& trial) {
   const pb::Job::Seat& seat = job.seat();
   if (seat.rank() == 0) send_address("simulated");
   const SimulatedTrial simulated(parse_fleet(job.plan()), seat.order(), job.plan().simulation().noise_seed());
-  begin_step("the trial", 0);
+  const pb::Trial trial = simulated.seen_by(seat.host(), seat.rank());
+  begin_step("the trial", 0, trial.mismatch());
   while (simulated.hangs()) pause();
-  send_trial(simulated.seen_by(seat.host(), seat.rank()));
+  send_trial(trial);
   _exit(0);
 }
 

@@ -18,9 +18,11 @@ void add_connection(const std::string& line, std::string_view via, pb::NcclPath&
                                                        : "SHM";
   add_path_name(transport, *path.mutable_transports());
   // Before Ampere, NCCL sends from host memory by choice.
-  if (via.starts_with("NET/") && line.find("[receive]") != std::string::npos)
-    path.set_gpudirect((!path.has_gpudirect() || path.gpudirect()) &&
-                       via.find("/GDRDMA") != std::string::npos);
+  if (!via.starts_with("NET/") || line.find("[receive]") == std::string::npos) return;
+  pb::NcclPath own;
+  own.set_gpudirect(via.find("/GDRDMA") != std::string::npos);
+  own.set_data_direct(via.find("/GDRDMA(PCI)") != std::string::npos);
+  merge_path(own, path);
 }
 
 }  // namespace

@@ -10,6 +10,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// As many as NCCL joins into one.
+constexpr int most_ports_of_a_card = 4;
+
 struct Position {
   /// From the processor down.
   std::vector<std::string> bridges;
@@ -129,6 +132,50 @@ std::vector<Candidate*> deal_ports(const std::vector<Position>& cards, std::vect
   return dealt;
 }
 
+/// Each card's ports, where most cards have several alike. One that is down or slow stays among them.
+std::vector<std::vector<const pb::PortState*>> with_twins(const std::vector<Position>& cards,
+                                                          const std::vector<Candidate*>& own,
+                                                          std::vector<Candidate>& candidates) {
+  std::vector<std::vector<const pb::PortState*>> owned(cards.size());
+  std::vector<Candidate*> dealt = own;
+  for (int turn = 0; turn < most_ports_of_a_card; ++turn) {
+    std::size_t at_one_rate = 0;
+    for (std::size_t i = 0; i < cards.size(); ++i) {
+      if (dealt[i] == nullptr) continue;
+      if (dealt[i]->shares_slot != own[i]->shares_slot ||
+          dealt[i]->port->adapter() != own[i]->port->adapter() ||
+          closeness(cards[i], dealt[i]->position) != closeness(cards[i], own[i]->position)) {
+        dealt[i] = nullptr;
+      } else if (dealt[i]->port->gbit_per_s() == own[i]->port->gbit_per_s()) {
+        ++at_one_rate;
+      }
+    }
+    if (turn > 0 && 2 * at_one_rate <= cards.size()) break;
+    for (std::size_t i = 0; i < cards.size(); ++i) {
+      if (dealt[i] != nullptr) owned[i].push_back(dealt[i]->port);
+    }
+    dealt = deal_ports(cards, candidates);
+  }
+  return owned;
+}
+
+void describe_ports(std::vector<const pb::PortState*> ports, pb::NcclCard& card) {
+  card.set_port_down(!std::ranges::all_of(ports, &pb::PortState::up));
+  // So that a finding names only those.
+  if (card.port_down()) std::erase_if(ports, [](const pb::PortState* port) { return port->up(); });
+  std::vector<std::string> names;
+  // The ports of one adapter share its PCIe link.
+  std::map<std::string, double> by_slot;
+  for (const pb::PortState* port : ports) {
+    names.push_back(port->name());
+    by_slot[slot_of_port(*port)] = std::max(by_slot[slot_of_port(*port)], port->gbit_per_s());
+  }
+  card.set_port(joined(names, ","));
+  for (const auto& [slot, gbit_per_s] : by_slot) {
+    if (gbit_per_s > 0) card.set_line_gb_per_s(card.line_gb_per_s() + gbit_per_s / 8);
+  }
+}
+
 }  // namespace
 
 void match_rails(const pb::Inspection& inspection, const Settings& settings, const fs::path& root,
@@ -149,27 +196,13 @@ void match_rails(const pb::Inspection& inspection, const Settings& settings, con
   std::size_t at_a_switch = 0;
   for (std::size_t i = 0; i < cards.size(); ++i)
     at_a_switch += own[i] != nullptr && closeness(cards[i], own[i]->position) > 0 ? 1 : 0;
-  // Some machines have two alike for every card.
-  const std::vector<Candidate*> second = deal_ports(cards, candidates);
-  bool has_twins = true;
-  for (std::size_t i = 0; i < cards.size(); ++i) {
-    has_twins = has_twins && second[i] != nullptr && second[i]->shares_slot == own[i]->shares_slot &&
-                second[i]->port->adapter() == own[i]->port->adapter() &&
-                second[i]->port->gbit_per_s() == own[i]->port->gbit_per_s() &&
-                closeness(cards[i], second[i]->position) == closeness(cards[i], own[i]->position);
-  }
+  std::vector<std::vector<const pb::PortState*>> owned = with_twins(cards, own, candidates);
   for (std::size_t i = 0; i < cards.size(); ++i) {
     if (own[i] == nullptr) continue;
-    const pb::PortState& port = *own[i]->port;
+    for (const pb::PortState* port : owned[i]) std::erase(ports, port);
     pb::NcclCard& card = *setup.mutable_cards(static_cast<int>(i));
-    card.set_port(has_twins ? port.name() + "," + second[i]->port->name() : port.name());
-    card.set_port_down(!port.up());
-    // Two ports of one adapter share its PCIe link.
-    const bool adds_up = has_twins && slot_of_port(*second[i]->port) != slot_of_port(port);
-    if (port.has_gbit_per_s()) card.set_line_gb_per_s(port.gbit_per_s() / 8 * (adds_up ? 2 : 1));
+    describe_ports(owned[i], card);
     card.set_far(closeness(cards[i], own[i]->position) < (2 * at_a_switch > cards.size() ? 1 : 0));
-    std::erase(ports, &port);
-    if (has_twins) std::erase(ports, second[i]->port);
   }
   for (const pb::PortState* port : ports) {
     if (port->up()) setup.add_other_ports(port->name());

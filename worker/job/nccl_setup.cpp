@@ -73,10 +73,11 @@ pb::NcclSetup real_nccl_setup(const FirstLook& look, const pb::Plan& plan, const
   if (plan.ranks_share_card() || std::ranges::count(setup.settings(), "NCCL_MNNVL_ENABLE=0") > 0) {
     for (pb::NcclCard& card : *setup.mutable_cards()) card.clear_clique();
   }
-  if (!plan.ranks_share_card()) {
+  if (plan.ranks_share_card()) {
+    if (!setup.cards().empty()) setup.mutable_cards()->DeleteSubrange(1, setup.cards_size() - 1);
+  } else if (is_there(system_root() / "dev/infiniband")) {
+    // Without it, a container sees ports that it cannot use, which is no fault of theirs.
     match_rails(look.inspection, settings, system_root(), setup);
-  } else if (!setup.cards().empty()) {
-    setup.mutable_cards()->DeleteSubrange(1, setup.cards_size() - 1);
   }
   return setup;
 }

@@ -123,6 +123,7 @@ pb::NcclPath path_of_end(const End& end, bool over_network, bool several_nodes, 
   if (!over_network) return path;
   path.add_transports("NET");
   path.set_gpudirect(end.has_gpudirect(port));
+  path.set_data_direct(path.gpudirect() && end.kind.card.c2c() && end.kind.network_gbit_per_s > 400);
   if (end.has(Cause::tcp)) {
     path.add_ports("eth0");
   } else if (port) {
@@ -184,10 +185,12 @@ SimulatedTrial::SimulatedTrial(const Fleet& fleet, const pb::TrialOrder& order, 
   double ring = INFINITY;
   double network = INFINITY;
   double pace = 1;
+  std::map<std::size_t, int> in_domains;
   common_.set_verified(true);
   for (const End& end : ends) {
     if (!over_network || end.cards.size() > 1) ring = std::min(ring, end.ring_gb_per_s());
     if (over_network) network = std::min(network, network_gb_per_s(end, hosts));
+    ++in_domains[end.has(Cause::clique) ? 0 : end.host.domain];
     if (const Fault* slow = end.named_fault(pb::SLOW)) pace = std::min(pace, 1 - slow->loss);
     if (end.named_fault(pb::WRONG_RESULT) != nullptr) common_.set_verified(false);
     if (const Fault* lost = end.named_fault(pb::GPU_LOST))
@@ -196,23 +199,28 @@ SimulatedTrial::SimulatedTrial(const Fleet& fleet, const pb::TrialOrder& order, 
     paths_[end.name] = path_of_end(end, over_network, ends.size() > 1, nvls);
   }
   hangs_ |= std::min({ring, network, pace}) == 0;
+  if (!common_.verified()) common_.set_mismatch("1 word differs");
   if (hangs_ || !lost_cards_.empty()) {
-    common_.clear_verified();
+    if (common_.verified()) common_.clear_verified();
     common_.set_trouble(hangs_ ? "the trial did not end in time" : "another member gave up");
     return;
   }
-  if (!common_.verified()) common_.set_mismatch("1 word differs");
 
   Dice noise = Dice(fleet.seed).of(occasion).of(order.test()).of(order.round()).of(order.number());
   const double latency_us =
       (over_network ? network_latency_us : nvlink_latency_us) * std::log2(order.ranks()) / pace;
   const auto cards = static_cast<double>(ends[0].cards.size());
+  // A ring leaves an NVLink domain over the rails of all its nodes.
+  const int sharing =
+      order.pair() || in_domains.contains(0)
+          ? 1
+          : std::ranges::min_element(in_domains, {}, [](const auto& each) { return each.second; })->second;
   for (const Operation operation :
        order.pair() ? std::vector{Operation::broadcast, Operation::broadcast} : operations_among(among)) {
     const double gain = operation == Operation::all_reduce && nvls ? ends[0].kind.sound.nvls_gain : 1;
     // In an all-to-all each card sends all but its own node's share over its one rail.
     const double speed = operation != Operation::all_to_all
-                             ? std::min(ring * gain, network)
+                             ? std::min(ring * gain, network * sharing)
                              : all_to_all_share * std::min(ring, network / cards * (order.ranks() - 1) /
                                                                      std::max(1.0, order.ranks() - cards));
     add_curve(order, operation, speed * pace, latency_us, noise, common_);
@@ -226,7 +234,7 @@ pb::Trial SimulatedTrial::seen_by(const std::string& host, unsigned rank) const 
     if (rank > 0) collective.clear_points();
   }
   if (const auto lost = lost_cards_.find(host); lost != lost_cards_.end()) {
-    trial.set_trouble("an NVLink gave an error that could not be corrected");
+    trial.set_trouble("the memory gave an error that ECC could not correct");
     trial.set_blame(pb::Trial::CARD);
     trial.set_card(lost->second);
   }

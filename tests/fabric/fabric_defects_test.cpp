@@ -1,0 +1,88 @@
+// What closes the defects that the tests on NCCL find, and `report --nodes`.
+#include "tests/fabric/fleets.h"
+
+namespace fleetpeak::testing {
+namespace {
+
+class FabricRecord : public Fabrics, public ::testing::WithParamInterface<bool> {
+ protected:
+  void SetUp() override {
+    if (GetParam()) start_coordinator();
+  }
+  std::string place() const { return GetParam() ? " --coordinator " + address : ""; }
+  Outcome test(const std::string& fleet, const std::string& flags) {
+    return simulate(fleet, flags + place());
+  }
+  Outcome tell(const std::string& command) { return run("fleetpeak " + command + place()); }
+  Json defects() { return tell("defects --format json").json()["defects"]; }
+};
+
+INSTANTIATE_TEST_SUITE_P(Kept, FabricRecord, ::testing::Bool(),
+                         [](const auto& where) { return where.param ? "ByACoordinator" : "Locally"; });
+
+TEST_P(FabricRecord, ASlowPortClosesOnlyWhenItsRailHasCarriedEnough) {
+  const std::string sound = b200s("n[1-5]");
+  const std::string slow = sound + fault("n2", "slow_network", "port = 7\nloss = 0.5\ncause = 'hidden'");
+  test(slow, "--suite fabric");
+  const Json found = defects();
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_EQ(found[0]["port"], "mlx5_7:1");
+  EXPECT_THAT(found[0]["closes_with"], HasSubstr("nccl_rail"));
+  test(sound, "--only network,nccl_node,nccl_job");
+  test(b200s("n2"), "--suite fabric");
+  test(b200s("n[1-5]", "nccl = ''"), "--suite fabric");
+  test(slow, "--only nccl_rail");
+  ASSERT_EQ(defects().size(), 1);
+  EXPECT_EQ(defects()[0]["id"], found[0]["id"]);
+  test(sound, "--only nccl_rail");
+  EXPECT_THAT(defects(), IsEmpty());
+}
+
+TEST_P(FabricRecord, ASlowSwitchIsOneDefectThatItsOwnNodesCannotClose) {
+  write("topology.conf", leaves_of(4, 6));
+  const std::string flags = "--only nccl_rail --topology topology.conf";
+  const Json report =
+      test(b200s("n[0001-0024]") + fault("n[0007-0012]", "slow_network", "cause = 'uplink'"), flags).json();
+  ASSERT_EQ(defects().size(), 1);
+  EXPECT_EQ(defects()[0]["group"], "leaf2");
+  EXPECT_EQ(report["findings"][0]["defect"], defects()[0]["id"]);
+  test(b200s("n[0007-0012]"), flags);
+  EXPECT_EQ(defects().size(), 1);
+  test(b200s("n[0001-0024]"), flags);
+  EXPECT_THAT(defects(), IsEmpty());
+}
+
+TEST_P(FabricRecord, EachOtherKindClosesOnceItIsMended) {
+  const std::string sound = nvl72s("t[01-18]") + nvl72s("u[01-18]");
+  for (const std::string& broken : {fault("t03", "slow_gpu_link", "loss = 0.5\ntests = 'nccl_node'"),
+                                    fault("t03", "slow_gpu_link", "loss = 0.5\ntests = 'nccl_domain'"),
+                                    fault("t03", "slow_network", "cause = 'no_gpudirect'"),
+                                    fault("t03", "fabric_error", "cause = 'clique'"),
+                                    fault("t[01-18],u[01-18]", "slow_network", "cause = 'hidden'")}) {
+    test(sound + broken, "--suite fabric");
+    EXPECT_THAT(defects(), Not(IsEmpty())) << broken;
+    test(sound, "--only fp32");
+    EXPECT_THAT(defects(), Not(IsEmpty())) << broken;
+    test(sound, "--suite fabric");
+    EXPECT_THAT(defects(), IsEmpty()) << broken;
+  }
+}
+
+TEST_P(FabricRecord, AJobsNodesAreRankedByTheirSlowestCardAndLink) {
+  const std::string fleet = b200s("n[1-8]") + fault("n[2,8]", "low_rate", "gpu = 5\nloss = 0.2") +
+                            fault("n3", "slow_network", "port = 1\nloss = 0.5\ncause = 'hidden'");
+  test(fleet, "--suite fabric");
+  test(fleet, "--only fp32");
+  const Outcome ranked = tell("report --nodes 'n[1-4]'");
+  EXPECT_EQ(ranked.status, 1);
+  EXPECT_THAT(ranked.out, ::testing::ContainsRegex("n3 [^\n]*50% +mlx5_1:1 nccl_rail +[^ ]+ slow_network\n"
+                                                   " *n2 +80% +GPU 5 fp32[^\n]*low_rate\n"));
+  EXPECT_THAT(ranked.out, Not(HasSubstr("n8")));
+  EXPECT_EQ(tell("report --nodes 'n[4-5]'").status, 0);
+  EXPECT_EQ(tell("report --nodes n4,n44").status, 3);
+  EXPECT_EQ(tell("report --nodes 'n[4-'").status, 2);
+  EXPECT_THAT(tell("history 'n[4-5]'").out, ::testing::AllOf(HasSubstr("n4"), HasSubstr("n5")));
+}
+
+}  // namespace
+}  // namespace fleetpeak::testing
