@@ -126,7 +126,7 @@ void add_names(pb::Defect& defect, const pb::Finding& finding) {
     if (std::ranges::count(ports, port) == 0) ports.push_back(port);
   }
   defect.set_port(joined(ports, ","));
-  if (!ports.empty()) defect.set_subject(pb::Defect::PORT);
+  if (!ports.empty() && defect.subject() != pb::Defect::GROUP) defect.set_subject(pb::Defect::PORT);
   if (ports.empty() && defect.subject() == pb::Defect::PORT) defect.set_subject(pb::Defect::NODE);
 }
 

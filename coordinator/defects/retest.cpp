@@ -225,11 +225,11 @@ Retest try_node(const pb::Defect& defect, const pb::Target& target, const pb::Ru
     const pb::Result* result = find_result(node, target.test());
     if (result == nullptr || !result->excluded().empty())
       return says_nothing(target.test() + " gave no result that counts");
+    if (!is_on_nccl(target.test())) return compare_links(defect, link_figures(*result));
     if (const std::string port = unmeasured_port(defect, *result); !port.empty())
       return says_nothing("its port " + port + " carried no rail");
-    if (is_on_nccl(target.test()) && !has_all_cards_in(node.nccl(), node))
-      return says_nothing("not all of its cards took part");
-    return compare_links(defect, link_figures(*result));
+    if (!has_all_cards_in(node.nccl(), node)) return says_nothing("not all of its cards took part");
+    return compare_figure(target, run, result->value());
   }
   if (cards_loaded(node) == 0) return untried;
   if (const std::size_t present = present_cards(node).size(); present < defect.expected_gpus())

@@ -167,7 +167,7 @@ Topology topology_of_sheet(const std::string& text, const std::string& source) {
           line.refuse(fmt::format("{} is in {} {}, and above in {}", host, kind, name, first));
         if (said.size() > most_memberships)
           line.refuse(fmt::format("more than the limit of {} cells", most_memberships));
-        topology.add(host, kind == clique_kind ? "domain" : kind, name);
+        topology.add(host, kind == clique_kind ? "domain" : one_line(kind), name);
       }
     }
   });

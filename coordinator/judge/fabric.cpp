@@ -95,6 +95,8 @@ void Fabric::form_groups(const pb::Run& run, const Standards& standards) {
   }
   groups_.push_back(loners);
   for (std::size_t group = 0; group < groups_.size(); ++group) {
+    // A floor for a whole group's all-reduce says nothing of the pairs that narrow it down.
+    if (is_on_nccl(test_) && among_of(test_) != Among::rail) groups_[group].limits.floor_gb_per_s = 0;
     for (const std::size_t member : groups_[group].members) stations_[member].group = group;
   }
 }

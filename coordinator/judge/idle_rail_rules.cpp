@@ -21,19 +21,19 @@ bool has_ports_of_policy(const pb::Node& node, const Standards& standards) {
 }
 
 void check_down_rails(pb::Report& report, const std::string& test, const Standards& standards) {
-  std::map<std::pair<std::string, unsigned>, Tally<bool>> works;
+  std::map<std::pair<std::string, unsigned>, Tally<bool>> is_up;
   for (pb::Node& node : *report.mutable_nodes()) {
     const pb::Result* result = find_result(node, test);
     if (result == nullptr) continue;
     for (const pb::Lane& lane : result->lanes())
-      works[{node.product(), lane.card()}].add(lane.network().has_send_gb_per_s());
+      is_up[{node.product(), lane.card()}].add(!card_of_lane(node, lane).port_down());
   }
   for (pb::Node& node : *report.mutable_nodes()) {
     const pb::Result* result = find_result(node, test);
     if (result == nullptr) continue;
     std::vector<std::string> down_on_most;
     for (const pb::Lane& lane : result->lanes()) {
-      const Tally<bool>& like = works.at({node.product(), lane.card()});
+      const Tally<bool>& like = is_up.at({node.product(), lane.card()});
       if (!card_of_lane(node, lane).port_down()) continue;
       if (!like.majority().value_or(false)) {
         down_on_most.push_back(lane.port());
@@ -41,7 +41,7 @@ void check_down_rails(pb::Report& report, const std::string& test, const Standar
       }
       pb::Finding& finding = *node.add_findings() = make_finding(
           pb::SLOW_NETWORK, pb::FAIL,
-          fmt::format("Port {}, the rail of {}, is down. That rail works on {}.", lane.port(),
+          fmt::format("Port {}, the rail of {}, is down. That rail is up on {}.", lane.port(),
                       name_of_card(lane.card()), counted(like.count(true), "like node")),
           "Reseat or replace that port's cable and transceiver, and check the switch's port.", {test});
       finding.set_port(lane.port());

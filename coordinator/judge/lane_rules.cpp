@@ -180,8 +180,9 @@ class LaneJudge {
     // A retest is held to it by the figure of its slowest rail.
     const double bar = finding.must_reach().gb_per_s();
     finding.clear_must_reach();
-    if (bar > 0 && among_of(test_) == Among::rail) finding.mutable_must_reach()->set_speed(bar);
     if (finding.group().empty()) finding.clear_targets();
+    if (bar > 0 && among_of(test_) == Among::rail)
+      add_target(finding, reading_of(test_, station.speed()), pb::Target::VALUE, bar);
     of_nodes_[station.node].push_back({&set.lane_of(station), std::move(finding)});
   }
 
@@ -229,7 +230,9 @@ class LaneJudge {
         finding->mutable_message()->append(
             fmt::format(" Its link runs at {:g} Gbit/s, and theirs at {:g}.", own, theirs));
     }
-    if (finding) add(set, station, *std::move(finding));
+    // Of one node, the whole trial has said that already.
+    if (finding && !(set.is_of_cards() && finding->code() == pb::INCOMPLETE))
+      add(set, station, *std::move(finding));
   }
 
   static pb::Finding finding_of_group(const std::vector<OfLane>& found) {

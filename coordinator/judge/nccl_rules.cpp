@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "coordinator/judge/card.h"
 #include "coordinator/judge/readings.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/judge/trial_rules.h"
@@ -64,7 +65,7 @@ void rate_rails(const Limits& limits, pb::Result& result, pb::Node& node) {
       "Look for what has changed since: NCCL, its settings, firmware, or the fabric's other load.",
       {result.test()});
   finding.set_loss(loss);
-  finding.mutable_must_reach()->set_speed(least);
+  add_target(finding, result, pb::Target::VALUE, least);
 }
 
 void check_nccl_test(pb::Report& report, const std::string& test, const Standards& standards) {
@@ -82,8 +83,8 @@ void check_nccl_test(pb::Report& report, const std::string& test, const Standard
     // The pairs that narrow a job down see again what the rails have shown.
     const auto has_said_it = [&](const pb::Finding& other) {
       return other.code() == finding.code() && other.severity() >= finding.severity() &&
-             !other.group().empty() && other.group() == finding.group() &&
-             std::ranges::equal(other.hosts(), finding.hosts());
+             std::ranges::any_of(other.tests(), is_on_nccl) && !other.group().empty() &&
+             other.group() == finding.group() && std::ranges::equal(other.hosts(), finding.hosts());
     };
     if (std::ranges::none_of(report.findings(), has_said_it)) *report.add_findings() = std::move(finding);
   }

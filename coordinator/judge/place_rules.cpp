@@ -105,6 +105,10 @@ std::vector<pb::Node*> sharing_members(const PlaceMembers& place, const Sharers&
 bool suits_code(const pb::Place& place, pb::Code code) {
   if (code == pb::SLOW_NETWORK) return is_switch(place);
   if (code == pb::SLOW_GPU_LINK || code == pb::FABRIC_ERROR) return place.kind() == clique_kind;
+  const bool is_of_power = std::ranges::any_of(std::array{"feed", "pdu", "power"}, [&](const char* word) {
+    return place.kind().find(word) != std::string::npos;
+  });
+  if (is_of_power) return code == pb::POWER_BRAKE || code == pb::POWER_LIMIT;
   return !is_switch(place) && place.kind() != clique_kind;
 }
 

@@ -104,7 +104,8 @@ class FamilyJudge {
         make_finding(code_of(trial), speed.severity, fmt::format("In {}, {}.{}", test_, speed.what, how),
                      action_for(trial), {test_});
     finding.set_loss(speed.loss);
-    if (speed.least > 0 && !trial.any().part()) finding.mutable_must_reach()->set_speed(speed.least);
+    if (speed.least > 0 && !trial.any().part())
+      add_target(finding, reading_of(test_, trial.figure()), pb::Target::VALUE, speed.least);
     return finding;
   }
 
@@ -131,9 +132,6 @@ class FamilyJudge {
     if (trial.nodes.size() == 1) return found_.of_nodes[trial.nodes.front()].push_back(std::move(finding));
     const std::vector<std::string> hosts = hosts_of_trial(trial);
     finding.set_group(trial.any().part() ? "a part of " + family_.name : family_.name);
-    if (finding.has_must_reach())
-      add_target(finding, reading_of(test_, trial.figure()), pb::Target::VALUE, finding.must_reach().speed());
-    finding.clear_must_reach();
     for (const pb::Node* node : trial.nodes) found_.of_nodes[node].push_back(part_of_group_finding(finding));
     *finding.mutable_hosts() = {hosts.begin(), hosts.end()};
     found_.of_run.push_back(std::move(finding));

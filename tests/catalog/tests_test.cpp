@@ -35,8 +35,8 @@ TEST(KnownTests, EachOfANodeOrAGroupHasARunnerAndASimulation) {
   std::vector<std::string> expected;
   for (const TestInfo& test : known_tests()) {
     // A node has room for the exchanges of one test, which the worker plays itself, as it does the
-    // inspection.
-    if (test.scope != Scope::card && !is_inspection(test.name) &&
+    // inspection and the trials on NCCL.
+    if (test.scope != Scope::card && !is_inspection(test.name) && !is_on_nccl(test.name) &&
         test.name != test_of_kind(TestKind::exchange))
       expected.push_back(test.name);
   }

@@ -17,7 +17,7 @@ offers() {
 offers "compare coordinator" co
 offers "--version" --v
 offers "--expect-hosts --expect-gpus" run --all --ex
-offers "acceptance health inspect quick" run --suite ""
+offers "acceptance fabric health inspect quick" run --suite ""
 offers "html hostlist hostfile" report --format h
 offers "table json" peak --format ""
 offers "fp32,dram_read fp32,dram_write fp32,dram_copy" run --only fp32,dr

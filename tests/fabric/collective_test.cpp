@@ -54,7 +54,7 @@ TEST(Payloads, EachRankExpectsWhatTheOperationDeliversInAnyOrderOfSumming) {
 
 TEST(Payloads, AMissingRankAndAMisplacedOrStaleChunkShow) {
   Payload sums{Operation::all_reduce, 0, 4096, 1, 64, 5};
-  for (std::size_t index = 0; index < 4096; ++index) ASSERT_GT(payload_word(sums, index, 0, index, true), 0);
+  for (unsigned index = 0; index < 4096; ++index) ASSERT_GT(payload_word(sums, index, 0, index, true), 0);
   std::set<std::uint32_t> firsts;
   for (const std::uint64_t seed : {mix(1), mix(2)}) {
     const Payload routes{Operation::all_to_all, 0, 8, 2, 64, seed};

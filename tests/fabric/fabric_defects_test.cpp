@@ -38,14 +38,25 @@ TEST_P(FabricRecord, ASlowPortClosesOnlyWhenItsRailHasCarriedEnough) {
   EXPECT_THAT(defects(), IsEmpty());
 }
 
+TEST_P(FabricRecord, APortThatTwoTestsHaveNamedIsOneDefectAndNeedsBoth) {
+  const std::string sound = b200s("n[1-5]");
+  for (const char* loss : {"port = 0\nloss = 0.5", "port = 3\nloss = 1"}) {
+    test(sound + fault("n2", "slow_network", loss), "--only network,nccl_rail");
+    test(sound, "--only network");
+    EXPECT_EQ(defects().size(), 1) << loss;
+    test(sound, "--only nccl_rail");
+    EXPECT_THAT(defects(), IsEmpty()) << loss;
+  }
+}
+
 TEST_P(FabricRecord, ASlowSwitchIsOneDefectThatItsOwnNodesCannotClose) {
   write("topology.conf", leaves_of(4, 6));
   const std::string flags = "--only nccl_rail --topology topology.conf";
-  const Json report =
-      test(b200s("n[0001-0024]") + fault("n[0007-0012]", "slow_network", "cause = 'uplink'"), flags).json();
+  test(b200s("n[0001-0024]") + fault("n[0007-0012]", "slow_network", "cause = 'uplink'"), flags);
   ASSERT_EQ(defects().size(), 1);
   EXPECT_EQ(defects()[0]["group"], "leaf2");
-  EXPECT_EQ(report["findings"][0]["defect"], defects()[0]["id"]);
+  EXPECT_EQ(defects()[0]["subject"], "group");
+  EXPECT_EQ(tell("report --fleet").status, 1);
   test(b200s("n[0007-0012]"), flags);
   EXPECT_EQ(defects().size(), 1);
   test(b200s("n[0001-0024]"), flags);
@@ -54,17 +65,17 @@ TEST_P(FabricRecord, ASlowSwitchIsOneDefectThatItsOwnNodesCannotClose) {
 
 TEST_P(FabricRecord, EachOtherKindClosesOnceItIsMended) {
   const std::string sound = nvl72s("t[01-18]") + nvl72s("u[01-18]");
-  for (const std::string& broken : {fault("t03", "slow_gpu_link", "loss = 0.5\ntests = 'nccl_node'"),
+  for (const std::string& damage : {fault("t03", "slow_gpu_link", "loss = 0.5\ntests = 'nccl_node'"),
                                     fault("t03", "slow_gpu_link", "loss = 0.5\ntests = 'nccl_domain'"),
                                     fault("t03", "slow_network", "cause = 'no_gpudirect'"),
                                     fault("t03", "fabric_error", "cause = 'clique'"),
                                     fault("t[01-18],u[01-18]", "slow_network", "cause = 'hidden'")}) {
-    test(sound + broken, "--suite fabric");
-    EXPECT_THAT(defects(), Not(IsEmpty())) << broken;
+    test(sound + damage, "--suite fabric");
+    EXPECT_THAT(defects(), Not(IsEmpty())) << damage;
     test(sound, "--only fp32");
-    EXPECT_THAT(defects(), Not(IsEmpty())) << broken;
+    EXPECT_THAT(defects(), Not(IsEmpty())) << damage;
     test(sound, "--suite fabric");
-    EXPECT_THAT(defects(), IsEmpty()) << broken;
+    EXPECT_THAT(defects(), IsEmpty()) << damage;
   }
 }
 

@@ -171,6 +171,10 @@ TEST_F(Fabrics, TheFloorAndHistoryAreReferencesToo) {
   write("policy.toml", "[[override]]\ntest = 'nccl_node'\nfloor_gb_per_s = 2000\n");
   EXPECT_THAT(all_messages(fabric(b200s("n1"), "--policy policy.toml")), HasSubstr("the policy asks for"));
   EXPECT_EQ(status, 1);
+  write("policy.toml",
+        "[default]\nfloor_gb_per_s = 5000\n[[override]]\ntest = 'nccl_job'\nfloor_gb_per_s = 2000\n");
+  EXPECT_THAT(accusations(fabric(b200s("n[1-4]"), "--policy policy.toml")),
+              ElementsAre("job fail slow_network"));
   const std::string fleet = nodes("n1", 4, "", "NVIDIA L40S");
   EXPECT_THAT(accusations(simulate(fleet, "--only nccl_node").json()), ElementsAre("n1 warn unrated"));
   EXPECT_EQ(simulate(fleet, "--only nccl_node").json()["verdict"], "pass");
@@ -189,7 +193,7 @@ TEST_F(Fabrics, ARailThatIsDownEverywhereIsUntestedUnlessThatIsMeant) {
   const std::string fleet = b200s("n[1-4]") + fault("n[1-4]", "slow_network", "port = 3\nloss = 1");
   EXPECT_THAT(all_messages(fabric(fleet)), HasSubstr("could not test the rail of mlx5_3:1"));
   EXPECT_EQ(status, 3);
-  write("policy.toml", "rdma_ports = 7\n");
+  write("policy.toml", "[default]\nrdma_ports = 7\n");
   EXPECT_EQ(fabric(fleet, "--policy policy.toml")["verdict"], "pass");
 }
 

@@ -23,7 +23,7 @@ await suite(async () => {
     await tab.open(url);
     assert_has(await tab.text('#fabric h2'), 'simulated');
     assert.equal((await labels(tab, '#fabric .map a:not(.node)')).length, 24 * 8);
-    assert_has((await labels(tab, `${cell('gpu03 rail 5')}.fail`))[0], 'mlx5_5:1', '50%', 'slow_network');
+    assert_has((await labels(tab, `${cell('gpu03 rail 5')}.fail`))[0], 'mlx5_5:1', '24.', 'slow_network');
     assert_has((await labels(tab, `${cell('gpu20 rail 2')}.fail`))[0], 'down');
     assert.equal((await labels(tab, `${cell('gpu03 rail 4')}.pass`)).length, 1);
   });
