@@ -229,6 +229,11 @@ Retest try_node(const pb::Defect& defect, const pb::Target& target, const pb::Ru
     if (const std::string port = unmeasured_port(defect, *result); !port.empty())
       return says_nothing("its port " + port + " carried no rail");
     if (!has_all_cards_in(node.nccl(), node)) return says_nothing("not all of its cards took part");
+    if (among_of(target.test()) >= Among::domain &&
+        std::cmp_less_equal(result->ranks(), node.nccl().cards_size()))
+      return says_nothing("no other node took part");
+    if (defect.code() == pb::SLOW_NETWORK && std::ranges::count(result->path().transports(), "NET") == 0)
+      return says_nothing("its data did not cross the network");
     return compare_figure(target, run, result->value());
   }
   if (cards_loaded(node) == 0) return untried;

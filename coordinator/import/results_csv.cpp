@@ -108,6 +108,7 @@ class CsvReader {
     if (line.text("gpu").empty() && (is_marked_failed(line) || lowercase(line.text("verdict")) == "untested"))
       node_marks_[&node] = lowercase(line.text("findings"));
     if (of_node) {
+      if (is_on_nccl(test) && !line.text("model").empty()) node.set_gpu_model(name_cell(line, "model"));
       if (scope == "group") node_tests_[&node][test].group = group_of(line);
       return add_sample(line, test, value, node_tests_[&node]);
     }

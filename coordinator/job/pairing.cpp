@@ -33,6 +33,7 @@ class SuspectRound {
       free_.push_back(is_live(*station.node) && fabric.witnesses_of_outage(station).empty());
       open_breaks_.push_back(station.open_breaks().size());
     }
+    available_ = free_;
     for (const auto& [a, b] : fabric.damaged_pairs()) may_corrupt_.insert({a, b});
   }
 
@@ -46,7 +47,8 @@ class SuspectRound {
       if (const std::optional<std::size_t> witness = find_witness(suspect)) add({suspect, *witness});
     }
     const std::size_t full = pairs_.size() + paths_in_a_round;
-    for (const Path& path : fabric_.doubtful_paths()) {
+    const Fabric::Between between = fabric_.between();
+    for (const Path& path : between.paths) {
       const bool undecided = path.broken ? times_broken(path.ends) < 2 : path.slow && !path.tried_again;
       if (undecided && pairs_.size() < full && free_[path.ends.first] && free_[path.ends.second])
         add(path.ends);
@@ -81,6 +83,11 @@ class SuspectRound {
   std::optional<std::size_t> find_witness(std::size_t suspect) {
     using Drawbacks = std::tuple<std::size_t, bool, bool, long, bool>;
     const Station& station = stations_[suspect];
+    const std::vector<std::size_t> old = station.old_partners();
+    for (const std::size_t i : old) {
+      if (free_[i]) return i;
+    }
+    if (std::ranges::any_of(old, [&](std::size_t i) { return available_[i]; })) return std::nullopt;
     std::optional<std::pair<Drawbacks, std::size_t>> best;
     for (std::size_t step = 0; step < stations_.size() && (!best || best->first != Drawbacks()); ++step) {
       // On from the last, so that many suspects do not each pass over all who are taken.
@@ -99,7 +106,8 @@ class SuspectRound {
 
   const Fabric& fabric_;
   const std::vector<Station>& stations_;
-  std::vector<bool> free_;
+  /// At the start of the round, and still.
+  std::vector<bool> available_, free_;
   std::vector<std::size_t> open_breaks_;
   std::set<std::size_t> may_corrupt_;
   std::size_t cursor_ = 0;

@@ -55,6 +55,20 @@ std::vector<Encounter> Station::open_breaks() const {
   return {std::ranges::upper_bound(encounters, last_worked, {}, &Encounter::round), encounters.end()};
 }
 
+std::vector<std::size_t> Station::old_partners() const {
+  std::vector<std::size_t> partners;
+  if (encounters.empty() || encounters.back().trouble == nullptr) return partners;
+  for (const Encounter& encounter : encounters) {
+    if (encounter.trouble == nullptr) {
+      partners.push_back(encounter.partner);
+    } else if (encounter.round > last_worked &&
+               (encounter.silent || std::ranges::count(partners, encounter.partner) > 0)) {
+      return {};
+    }
+  }
+  return partners;
+}
+
 Fabric::Fabric(const pb::Report& report, const Standards& standards)
     : Fabric(stations_of_network(report), test_of_kind(TestKind::exchange), report.run(), standards) {}
 
@@ -201,6 +215,9 @@ bool Fabric::vouches(const Station& witness, const Station& suspect) const {
 
 std::set<std::size_t> Fabric::witnesses_of_outage(const Station& station) const {
   std::set<std::size_t> witnesses;
+  for (const std::size_t partner : station.old_partners()) {
+    if (stations_[partner].last_worked > station.last_worked) return {};
+  }
   bool silent = false;
   for (const Encounter& broken : station.open_breaks()) {
     if (stations_[broken.partner].last_worked < broken.round) continue;
@@ -209,79 +226,6 @@ std::set<std::size_t> Fabric::witnesses_of_outage(const Station& station) const 
   }
   // One is enough if the coordinator has not heard from it either.
   return silent || witnesses.size() >= 2 ? witnesses : std::set<std::size_t>();
-}
-
-std::vector<Uplink> Fabric::slow_uplinks() const {
-  constexpr std::size_t least_crossings = 3;
-  std::map<std::string, Uplink> by_leaf;
-  std::map<std::string, std::vector<double>> slow_speeds;
-  // Each crossing is counted at both of its ends.
-  Uplink all;
-  const auto is_sound = [&](const Station& station) { return !station.leaf.empty() && !is_slow(station); };
-  for (std::size_t own = 0; own < stations_.size(); ++own) {
-    const Station& station = stations_[own];
-    for (const Encounter& encounter : station.encounters) {
-      const Station& other = stations_[encounter.partner];
-      if (!encounter.survey || other.leaf == station.leaf || other.group != station.group ||
-          !is_sound(station) || !is_sound(other) || (encounter.send == 0 && encounter.trouble == nullptr))
-        continue;
-      Uplink& uplink =
-          by_leaf.try_emplace(station.leaf, Uplink{.leaf = station.leaf, .member = own}).first->second;
-      const double speed = std::min(encounter.send, encounter.receive);
-      const bool slow = speed == 0 || speed < bar(station);
-      if (slow) slow_speeds[station.leaf].push_back(speed);
-      for (Uplink* tally : {&uplink, &all}) {
-        ++tally->crossings;
-        tally->slow += slow ? 1 : 0;
-      }
-    }
-  }
-  std::vector<Uplink> uplinks;
-  for (auto& [leaf, uplink] : by_leaf) {
-    const std::size_t others = all.crossings - 2 * uplink.crossings;
-    if (uplink.crossings < least_crossings || 4 * uplink.slow < 3 * uplink.crossings ||
-        2 * (all.slow - 2 * uplink.slow) >= others)
-      continue;
-    uplink.gb_per_s = median(slow_speeds[leaf]);
-    uplinks.push_back(uplink);
-  }
-  return uplinks;
-}
-
-std::vector<Path> Fabric::doubtful_paths() const {
-  std::vector<Path> paths;
-  std::set<std::string> cut_off;
-  for (const Uplink& uplink : slow_uplinks()) cut_off.insert(uplink.leaf);
-  for (std::size_t own = 0; own < stations_.size(); ++own) {
-    const Station& station = stations_[own];
-    std::map<std::size_t, std::vector<const Encounter*>> by_partner;
-    for (const Encounter& encounter : station.encounters) {
-      if (encounter.partner > own) by_partner[encounter.partner].push_back(&encounter);
-    }
-    for (const auto& [partner, encounters] : by_partner) {
-      const Station& other = stations_[partner];
-      if (other.leaf != station.leaf && (cut_off.contains(station.leaf) || cut_off.contains(other.leaf)))
-        continue;
-      Path path{.ends = {own, partner}, .broken = encounters.back()->trouble != nullptr};
-      double send = 0;
-      double receive = 0;
-      for (const Encounter* encounter : encounters) {
-        // A break counts against the path once both ends have worked since.
-        const bool ends_work = std::min(station.last_worked, other.last_worked) > encounter->round;
-        path.breaks += encounter->trouble != nullptr && ends_work ? 1 : 0;
-        path.tried_again |= !encounter->survey && encounter != encounters.front();
-        send = std::max(send, encounter->send);
-        receive = std::max(receive, encounter->receive);
-      }
-      if (send > 0 && std::min(send, receive) < std::min(bar(station), bar(other)) &&
-          station.group == other.group && !is_slow(station) && !is_slow(other)) {
-        path.slow = std::min(send, receive);
-      }
-      if (path.breaks > 0 || path.slow) paths.push_back(path);
-    }
-  }
-  std::ranges::stable_sort(paths, {}, [](const Path& path) { return path.slow.value_or(0); });
-  return paths;
 }
 
 }  // namespace fleetpeak::coordinator

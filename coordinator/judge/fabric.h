@@ -44,6 +44,9 @@ struct Station {
   double speed() const { return std::min(send, receive); }
   /// Those since, all of which broke off.
   std::vector<Encounter> open_breaks() const;
+  /// Those that it worked with before its open breaks, until it has failed one of them too. Its own link may
+  /// be sound, and the way to all others cut.
+  std::vector<std::size_t> old_partners() const;
 };
 
 /// Nodes of one product with cards of one model.
@@ -74,13 +77,15 @@ struct Path {
 
 /// A switch whose nodes do well with each other, and not with those of other switches.
 struct Uplink {
-  std::string leaf;
+  /// The switch's; or where none is known, the nodes as a host list.
+  std::string name;
+  std::vector<std::size_t> members;
   /// Its exchanges with other switches, those that fell short, and their median, which is 0 if they broke
   /// off.
   std::size_t crossings = 0, slow = 0;
   double gb_per_s = 0;
-  /// One of its stations.
-  std::size_t member = 0;
+  /// From who reaches whom alone, with no third switch to bear it out.
+  bool is_inferred = false;
 };
 
 class Fabric {
@@ -107,13 +112,20 @@ class Fabric {
   /// The nodes that damage the payload, with their partners; and the pairs in which neither can be blamed.
   const std::map<std::size_t, std::set<std::size_t>>& corrupters() const { return corrupters_; }
   const std::set<Pair>& damaged_pairs() const { return damaged_pairs_; }
-  std::vector<Uplink> slow_uplinks() const;
-  /// Without those that a slow uplink explains.
-  std::vector<Path> doubtful_paths() const;
+  struct Between {
+    std::vector<Uplink> uplinks;
+    /// The slowest first, without those that an uplink explains.
+    std::vector<Path> paths;
+  };
+  /// What is slow or dead between sound stations.
+  Between between() const;
 
  private:
   void form_groups(const pb::Run& run, const Standards& standards);
   void gather_encounters();
+  std::vector<Uplink> uplinks_of_switches() const;
+  std::vector<Uplink> uplinks_of_islands(const std::vector<Path>& paths) const;
+  std::vector<Path> all_doubtful_paths() const;
   void set_norms(StationGroup& group) const;
 
   std::vector<Station> stations_;

@@ -90,6 +90,8 @@ pb::Finding merged_finding(const std::vector<OfLane>& alike, std::size_t lanes) 
   const OfLane& worst = *std::ranges::max_element(
       alike, {}, [](const OfLane& each) { return std::pair(each.finding.severity(), each.finding.loss()); });
   pb::Finding finding = worst.finding;
+  // The group's own finding has the rest.
+  if (!finding.group().empty()) return finding;
   std::vector<std::string> ports;
   for (const OfLane& each : alike) {
     if (is_held_to_port(*each.lane)) ports.push_back(each.lane->port());
@@ -97,12 +99,18 @@ pb::Finding merged_finding(const std::vector<OfLane>& alike, std::size_t lanes) 
   if (finding.code() != pb::INCOMPLETE) finding.set_port(joined(ports, ","));
   finding.set_message(fmt::format("{}: {}", name_of_lane(*worst.lane), finding.message()));
   if (alike.size() == 1) return finding;
-  finding.set_message(fmt::format("{} of its {} {} share this. The worst: {}", alike.size(), lanes,
-                                  worst.lane->on_rail() ? "rails" : "cards", finding.message()));
+  finding.set_message(fmt::format("{} of its {} {} share this{}. The worst: {}", alike.size(), lanes,
+                                  worst.lane->on_rail() ? "rails" : "cards",
+                                  alike.size() < lanes && !ports.empty() ? ": " + listed(ports, 8) : "",
+                                  finding.message()));
   if (finding.action() == over_rail.check_link) {
     finding.set_action(
         "Check what its rails share: ACS and the IOMMU, the adapters' firmware and settings, the "
         "node's other load, and its switch.");
+  } else if (finding.action() == over_rail.check_dead_link && alike.size() == lanes) {
+    finding.set_action(
+        "Check what its rails share: its cards and their driver, in the kernel's log; its switch; and "
+        "that the job may lock memory (ulimit -l).");
   } else if (finding.action() == over_nvlink.check_link) {
     finding.set_action("Reseat the tray, and check its cable cartridge and the fabric manager's log.");
   }
@@ -222,17 +230,38 @@ class LaneJudge {
                                        fabric.bar(station), finding->severity()});
       }
     }
-    if (is_slow && has_witness && lane.on_rail()) {
-      const Station& witness = fabric.stations()[*witnesses_against(fabric, station).begin()];
-      const double own = 8 * card_of_lane(*station.node, lane).line_gb_per_s();
-      const double theirs = 8 * card_of_lane(*witness.node, set.lane_of(witness)).line_gb_per_s();
-      if (own > 0 && own < theirs)
-        finding->mutable_message()->append(
-            fmt::format(" Its link runs at {:g} Gbit/s, and theirs at {:g}.", own, theirs));
-    }
+    if (is_held_to_port(lane) &&
+        (!finding || (is_slow && has_witness && finding->action() == medium.check_link)))
+      check_line_rate(set, fabric, station, finding);
     // Of one node, the whole trial has said that already.
     if (finding && !(set.is_of_cards() && finding->code() == pb::INCOMPLETE))
       add(set, station, *std::move(finding));
+  }
+
+  // Its partners are held to its rate, so of two nodes neither would seem slow.
+  void check_line_rate(const LaneSet& set, const Fabric& fabric, const Station& station,
+                       std::optional<pb::Finding>& finding) const {
+    const auto gbit_per_s = [&](const Station& each) {
+      return 8 * card_of_lane(*each.node, set.lane_of(each)).line_gb_per_s();
+    };
+    const double own = gbit_per_s(station);
+    double theirs = 0;
+    for (const Encounter& encounter : station.encounters)
+      theirs = std::max(theirs, gbit_per_s(fabric.stations()[encounter.partner]));
+    const bool has_faster_ports =
+        std::ranges::any_of(station.node->nccl().cards(),
+                            [&](const pb::NcclCard& card) { return 8 * card.line_gb_per_s() >= theirs; });
+    if (!(own > 0) || own >= theirs || (!finding && !(has_faster_ports && fabric.group(station).alike)))
+      return;
+    if (!finding) {
+      finding = make_finding(
+          pb::SLOW_NETWORK, by_size(1 - own / theirs, 0, fabric.group(station).limits.fail), "", "", {test_});
+      finding->set_loss(1 - own / theirs);
+    }
+    finding->set_message(std::string(trimmed(fmt::format(
+        "{} Its link runs at {:g} Gbit/s, and its partner's at {:g}.", finding->message(), own, theirs))));
+    finding->set_action(
+        "Check that port's cable and transceiver, and the speed that is set at both of its ends.");
   }
 
   static pb::Finding finding_of_group(const std::vector<OfLane>& found) {
@@ -270,10 +299,12 @@ class LaneJudge {
     pb::Finding finding = make_finding(
         pb::SLOW_NETWORK, severity,
         fmt::format(
-            "{} on {} carry about {} GB/s, {} below the {} that they should. None had a partner that did "
+            "{} on {}{} carry about {} GB/s, {} below the {} that they should. None had a partner that did "
             "better, so no single end can be blamed.{}",
-            counted(speeds.size(), "rail"), counted(nodes.size(), "node"), figure(median(speeds)),
-            percent(loss), figure(median(expected)), settings_remark(**nodes.begin())),
+            counted(speeds.size(), "rail"), counted(nodes.size(), "node"),
+            ports.empty() ? "" : fmt::format(", those of {},", listed({ports.begin(), ports.end()}, 8)),
+            figure(median(speeds)), percent(loss), figure(median(expected)),
+            settings_remark(**nodes.begin())),
         fmt::format("{}{}", over_rail.check_all,
                     nodes.size() == 2 ? " With a third node, the test can tell which end is at fault." : ""),
         {test_});

@@ -78,9 +78,10 @@ void blame(const Sample& sample, pb::Finding finding, pb::Report& report) {
 
 void check_outcomes_arrived(const pb::Run& run, pb::Node& node) {
   for (const pb::Test& test : run.tests()) {
-    // Nobody plans which logs of nccl-tests there are.
-    const bool is_of_logs = is_on_nccl(test.name()) && !run.imported_from().empty() && test.seconds() == 0 &&
-                            (std::ranges::any_of(node.results(), has_trials) || !node.inspections().empty());
+    // Nobody plans which logs of nccl-tests there are, and a CSV file leaves out the tests that do not apply.
+    const bool is_of_logs =
+        is_on_nccl(test.name()) && !run.imported_from().empty() && test.seconds() == 0 &&
+        (std::ranges::any_of(node.results(), is_on_nccl, &pb::Result::test) || !node.inspections().empty());
     if (!gives_node_results(test) || has_outcome(node, test.name()) || is_of_logs) continue;
     pb::Skip& skip = *node.add_skipped();
     skip.set_test(test.name());

@@ -172,35 +172,39 @@ void check_payload(const Fabric& fabric, const Medium& medium, PairFindings& fou
   }
 }
 
-void check_uplinks(const Fabric& fabric, const Medium& medium, PairFindings& found) {
-  for (const Uplink& uplink : fabric.slow_uplinks()) {
-    const Station& member = fabric.stations()[uplink.member];
-    const double usual = std::max(fabric.group(member).norm, member.expected);
-    const double loss = usual > 0 ? 1 - uplink.gb_per_s / usual : 1;
-    pb::Finding& finding = found.of_run.emplace_back(pair_finding(
-        fabric, medium.code, by_size(loss, 0, fabric.group(member).limits.fail),
-        fmt::format(
-            "The nodes of {} do well with each other, and not with others: {} of {} exchanges that left it "
-            "{}. Those between other switches did well.",
-            uplink.leaf, uplink.slow, uplink.crossings,
-            uplink.gb_per_s > 0
-                ? fmt::format("reached about {} GB/s, against {}", figure(uplink.gb_per_s), figure(usual))
-                : "broke off"),
-        "Check that switch's uplinks: their cables, their state and their error counters."));
-    finding.set_loss(loss);
-    finding.set_group(uplink.leaf);
-    add_target(finding, reading_of(fabric.test(), uplink.gb_per_s), pb::Target::VALUE, fabric.bar(member))
-        .add_needs(need_of_outsiders);
-    for (const Station& station : fabric.stations()) {
-      if (station.leaf == uplink.leaf) finding.add_hosts(station.node->host());
-    }
+void check_uplink(const Fabric& fabric, const Uplink& uplink, const Medium& medium, PairFindings& found) {
+  const Station& member = fabric.stations()[uplink.members.front()];
+  const double usual = std::max(fabric.group(member).norm, member.expected);
+  const double loss = usual > 0 ? 1 - uplink.gb_per_s / usual : 1;
+  // With no other switches to show what a crossing should carry, a small loss may be by design.
+  const double fail = fabric.group(member).limits.fail * (uplink.is_inferred ? 2 : 1);
+  pb::Finding& finding = found.of_run.emplace_back(pair_finding(
+      fabric, medium.code, by_size(loss, 0, std::min(fail, 1.0)),
+      fmt::format(
+          "The nodes of {} do well with each other, and not with others: {} of {} exchanges with those {}{}.",
+          uplink.name, uplink.slow, uplink.crossings,
+          uplink.gb_per_s > 0
+              ? fmt::format("reached about {} GB/s, against {}", figure(uplink.gb_per_s), figure(usual))
+              : "broke off",
+          uplink.is_inferred ? "" : ". Those between other switches did well"),
+      uplink.is_inferred
+          ? "Check the uplinks between their switch and the other nodes': cables, state and error counters."
+          : "Check that switch's uplinks: their cables, their state and their error counters."));
+  finding.set_loss(loss);
+  finding.set_group(uplink.name);
+  add_target(finding, reading_of(fabric.test(), uplink.gb_per_s), pb::Target::VALUE, fabric.bar(member))
+      .add_needs(need_of_outsiders);
+  for (const std::size_t number : uplink.members) {
+    finding.add_hosts(fabric.stations()[number].node->host());
+    found.of_stations.emplace_back(number, part_of_group_finding(finding));
   }
 }
 
-void check_paths(const Fabric& fabric, const Medium& medium, PairFindings& found) {
+void check_paths(const Fabric& fabric, const std::vector<Path>& paths, const Medium& medium,
+                 PairFindings& found) {
   constexpr const char* check_switches =
       "Both ends do well with other nodes. Check the switches and cables between them, and the routing.";
-  for (const Path& path : fabric.doubtful_paths()) {
+  for (const Path& path : paths) {
     const std::string ends = ends_of(fabric, path.ends);
     pb::Finding finding;
     if (path.breaks > 0) {
@@ -256,8 +260,9 @@ std::optional<pb::Finding> check_station(const Fabric& fabric, const Station& st
 PairFindings check_pairs(const Fabric& fabric, const Medium& medium) {
   PairFindings found;
   check_payload(fabric, medium, found);
-  check_uplinks(fabric, medium, found);
-  check_paths(fabric, medium, found);
+  const Fabric::Between between = fabric.between();
+  for (const Uplink& uplink : between.uplinks) check_uplink(fabric, uplink, medium, found);
+  check_paths(fabric, between.paths, medium, found);
   return found;
 }
 

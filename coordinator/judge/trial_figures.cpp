@@ -28,7 +28,7 @@ constexpr double share_of_other_operations = 0.9;
 constexpr double hop_seconds = 1.5e-6;
 // All-to-all crosses every level of the fabric, and many are oversubscribed by design.
 constexpr double all_to_all_share_of_rails = 0.5;
-// CoreWeave has published 406 GB/s for twenty racks of GB200s, whose ring carries 680.
+// CoreWeave has published 406 GB/s for twenty racks of GB200s, whose ring carries 680; and 810 for two.
 constexpr double ring_share_across_cliques = 0.6;
 constexpr std::size_t least_alike_trials = 3;
 
@@ -38,20 +38,33 @@ struct Expected {
   pb::Verdict at_worst = pb::FAIL;
 };
 
-const peaks::Healthy* ring_figure(const GroupTrial& trial, const Standards& standards) {
-  const pb::Node& node = *trial.nodes.front();
+const peaks::Healthy* ring_figure(const GroupTrial& trial, const pb::Node& node, const Standards& standards) {
   const peaks::Rating& rating = standards.rating(node);
   const auto found = rating.healthy.find(peaks::nccl_figure);
-  const auto is_alike = [&](const pb::Node* other) { return gpu_model_of(*other) == gpu_model_of(node); };
-  if (found == rating.healthy.end() || !rating.links.sxm || !rating.links.nvlink_gb_per_s ||
-      !std::ranges::all_of(trial.nodes, is_alike))
-    return nullptr;
+  if (found == rating.healthy.end() || !rating.links.sxm || !rating.links.nvlink_gb_per_s) return nullptr;
   // Without a switch, some of a board's cards have only some of its links between them.
   const std::size_t cards = trial.any().ranks() / trial.nodes.size();
   return cards >= whole_board ||
                  (cards >= least_cards_for_table && std::cmp_greater_equal(cards, node.pci_bus_ids_size()))
              ? &found->second
              : nullptr;
+}
+
+double ring_gb_per_s(const GroupTrial& trial, const pb::Node& node, const Standards& standards) {
+  const peaks::Healthy* healthy = ring_figure(trial, node, standards);
+  const peaks::Links& links = standards.rating(node).links;
+  return healthy == nullptr
+             ? 0
+             : healthy->share.value_or(0) * links.nvlinks.value_or(0) * links.nvlink_gb_per_s.value_or(0);
+}
+
+/// Of unlike models, the slowest sets the pace.
+const pb::Node& weakest_node(const GroupTrial& trial, const Standards& standards) {
+  std::map<std::string_view, const pb::Node*> by_model;
+  for (const pb::Node* node : trial.nodes) by_model.try_emplace(gpu_model_of(*node), node);
+  return *std::ranges::min_element(by_model, {}, [&](const auto& each) {
+            return ring_gb_per_s(trial, *each.second, standards);
+          })->second;
 }
 
 /// What the node with the least has, or the clique, whose nodes pass a ring's data to each other's rails.
@@ -74,14 +87,13 @@ bool site_avoids_nvls(const GroupTrial& trial) {
 
 Expected expected_of(const GroupTrial& trial, Operation operation, double bytes, const Limits& limits,
                      const Standards& standards) {
-  const peaks::Links& links = standards.rating(*trial.nodes.front()).links;
-  const peaks::Healthy* healthy = ring_figure(trial, standards);
+  const pb::Node& weakest = weakest_node(trial, standards);
+  const peaks::Healthy* healthy = ring_figure(trial, weakest, standards);
   const double ranks = trial.any().ranks();
   const double cards = ranks / static_cast<double>(trial.nodes.size());
   Expected ring;
   if (healthy != nullptr) {
-    ring.gb_per_s = healthy->share.value_or(0) * links.nvlinks.value_or(0) *
-                    links.nvlink_gb_per_s.value_or(0) *
+    ring.gb_per_s = ring_gb_per_s(trial, weakest, standards) *
                     (operation == Operation::all_reduce ? 1 : share_of_other_operations);
     // Only all-reduce has been published for a whole rack.
     if (healthy->confidence == peaks::Confidence::unconfirmed ||
@@ -97,15 +109,21 @@ Expected expected_of(const GroupTrial& trial, Operation operation, double bytes,
     return ring;
   }
   if (healthy == nullptr && cards > 1) return {};
-  if (!clique_of(trial.nodes.front()->nccl()).empty()) ring.gb_per_s *= ring_share_across_cliques;
+  std::set<std::string> cliques;
+  for (const pb::Node* node : trial.nodes) cliques.insert(clique_of(node->nccl()));
+  if (cliques.size() > 2) ring.gb_per_s *= ring_share_across_cliques;
   double rails = rails_gb_per_s(trial, limits, operation == Operation::all_reduce);
   if (operation == Operation::all_to_all)
     rails *= all_to_all_share_of_rails * (ranks - 1) / (ranks - cards) / cards;
   const double speed = healthy != nullptr ? std::min(ring.gb_per_s, rails) : rails;
   if (!(speed > 0)) return {};
   const double moved = bytes * bus_factor(operation, ranks) / 1e9;
-  // Azure expects half of their line rate between racks of GB300s.
-  const bool is_sure = operation == Operation::all_reduce && links.sxm && !links.c2c;
+  const auto has_as_many = [&](const pb::Node* node) {
+    return node->nccl().cards_size() == weakest.nccl().cards_size();
+  };
+  // Nodes with unlike numbers of cards may get fewer rings.
+  const bool is_sure = operation == Operation::all_reduce && standards.rating(weakest).links.sxm &&
+                       std::ranges::all_of(trial.nodes, has_as_many);
   return {moved / (moved / speed + 2 * ranks * hop_seconds), "that its NVLinks and rails should give",
           is_sure ? pb::FAIL : pb::WARN};
 }
@@ -138,7 +156,7 @@ bool is_on_nvlink(const GroupTrial& trial) {
 }
 
 bool lacks_nvls(const GroupTrial& trial, const Standards& standards) {
-  const peaks::Healthy* healthy = ring_figure(trial, standards);
+  const peaks::Healthy* healthy = ring_figure(trial, *trial.nodes.front(), standards);
   const pb::NcclPath path = trial.path();
   return healthy != nullptr && healthy->up_to > 1 && is_on_nvlink(trial) &&
          trial.any().ranks() >= whole_board && path.has_nvls() && !path.nvls() && !site_avoids_nvls(trial);
@@ -153,13 +171,17 @@ TrialScale::TrialScale(const pb::Run& run, std::string test,
                        const std::map<std::string, TrialFamily>& families, const Standards& standards)
     : run_(run), test_(std::move(test)), standards_(standards) {
   std::map<Kind, std::vector<double>> speeds;
+  // Several logs of one node are not its peers.
+  std::map<Kind, std::set<const pb::Node*>> firsts;
   const auto add = [&](const GroupTrial& trial) {
     if (trial.figure() == 0 || trial.wrong() != nullptr) return;
     for (const pb::Collective& collective : trial.any().collectives()) {
       const std::optional<Operation> operation = find_operation(collective.name());
       if (operation && collective.bus_gb_per_s() > 0 &&
-          shows_bandwidth(collective, *operation, trial.any().ranks()))
+          shows_bandwidth(collective, *operation, trial.any().ranks())) {
         speeds[kind_of(trial, collective)].push_back(collective.bus_gb_per_s());
+        firsts[kind_of(trial, collective)].insert(trial.nodes.front());
+      }
     }
   };
   for (const auto& [key, family] : families) {
@@ -170,6 +192,7 @@ TrialScale::TrialScale(const pb::Run& run, std::string test,
     if (all.size() < 2) continue;
     const double fastest = std::ranges::max(all);
     Norm& norm = norms_[kind] = healthy_norm(std::move(all), standards.limits(pb::Node(), test_).warn);
+    norm.count = std::min(norm.count, firsts.at(kind).size());
     if (norm.count < least_alike_trials) norm.leaders = fastest;
   }
 }

@@ -157,10 +157,13 @@ class RunEntry {
     auto& partners = *defect.mutable_bookkeeping()->mutable_partners();
     partners.Clear();
     const bool needs_clique = std::ranges::count(defect.tests(), test_among(Among::domain)) > 0;
+    // Within a clique a job does not use the network.
+    const bool needs_other_clique = defect.code() == pb::SLOW_NETWORK && !clique_of(judged.nccl()).empty() &&
+                                    std::ranges::count(defect.tests(), test_among(Among::job)) > 0;
     for (const bool sound : {true, false}) {
       for (const pb::Node& other : report_.nodes()) {
         if (partners.size() == partners_wanted) return;
-        if (needs_clique && clique_of(other.nccl()) != clique_of(judged.nccl())) continue;
+        if (clique_of(other.nccl()) == clique_of(judged.nccl()) ? needs_other_clique : needs_clique) continue;
         if (&other != &judged && meets_others(other) &&
             (other.verdict() <= pb::WARN && other.product() == judged.product()) == sound)
           *partners.Add() = other.host();

@@ -43,6 +43,8 @@ std::string network_cells(const pb::Run& run, const pb::Network& network) {
 pb::Gpu own_rows_of(const pb::Node& node) {
   pb::Gpu own;
   *own.mutable_results() = node.results();
+  // Only nodes with like cards can be held to each other.
+  if (std::ranges::any_of(node.results(), is_on_nccl, &pb::Result::test)) own.set_model(gpu_model_of(node));
   *own.mutable_skipped() = node.skipped();
   // It has no figure.
   erase_where(*own.mutable_results(), [](const pb::Result& result) { return is_inspection(result.test()); });

@@ -95,14 +95,16 @@ std::string standing_text(const pb::Report& report, const pb::Node& node) {
   std::vector<std::string> names;
   const auto add = [&](const pb::Finding& finding) {
     const std::string name = std::string(trimmed(finding.defect() + " " + name_of(finding.code())));
-    if (finding.severity() >= pb::WARN && std::ranges::count(names, name) == 0) names.push_back(name);
+    const bool counts =
+        report.run().fleet_view() ? !finding.defect().empty() : finding.severity() >= pb::WARN;
+    if (counts && std::ranges::count(names, name) == 0) names.push_back(name);
   };
   std::ranges::for_each(node.findings(), add);
   for (const pb::Gpu& gpu : node.gpus()) std::ranges::for_each(gpu.findings(), add);
   for (const pb::Finding& finding : report.findings()) {
     if (!finding.of_members() && std::ranges::count(finding.hosts(), node.host()) > 0) add(finding);
   }
-  return listed(names, 1);
+  return listed(names, 2);
 }
 
 }  // namespace
@@ -152,8 +154,8 @@ void write_ranking(Page& page, const pb::Report& report, bool all) {
   std::vector<const pb::Node*> nodes;
   for (const pb::Node& node : report.nodes()) nodes.push_back(&node);
   std::ranges::stable_sort(nodes, {}, [&](const pb::Node* node) {
-    return std::pair(node->verdict() == pb::PASS,
-                     std::min(share_of(node->slowest_card()), share_of(node->slowest_link())));
+    return std::tuple(node->verdict() != pb::FAIL, node->verdict() == pb::PASS,
+                      std::min(share_of(node->slowest_card()), share_of(node->slowest_link())));
   });
   const auto share_text = [](const pb::Node::Slowest& slowest) {
     return slowest.has_share() ? fmt::format("{:.0f}%", 100 * slowest.share()) : "-";

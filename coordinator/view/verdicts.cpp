@@ -79,9 +79,9 @@ void check_cards_had_all(pb::Node& entry, const Freshness& freshness) {
   std::vector<std::string> never_there;
   for (pb::Gpu& gpu : *entry.mutable_gpus()) {
     if (gpu.run().empty() && !freshness.by_inspection) {
-      *gpu.add_findings() =
-          make_finding(pb::INCOMPLETE, pb::UNTESTED, "It has been inspected, and never tested under load.",
-                       "Test it. If inspections are all that you run, give --fresh-suite inspect.");
+      *gpu.add_findings() = make_finding(
+          pb::INCOMPLETE, pb::UNTESTED, "It has been inspected, and never tested under load by itself.",
+          "Test it. If inspections are all that you run, give --fresh-suite inspect.");
     }
     // It then has a finding that says why.
     if (gpu.results().empty()) continue;

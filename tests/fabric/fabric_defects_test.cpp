@@ -49,6 +49,17 @@ TEST_P(FabricRecord, APortThatTwoTestsHaveNamedIsOneDefectAndNeedsBoth) {
   }
 }
 
+TEST_P(FabricRecord, AFaultUnderLoadIsNotClosedByTheNodeAloneAndRanksFirst) {
+  const std::string load = fault("n3", "slow_network", "cause = 'load'");
+  test(b200s("n[1-8]") + load, "--suite fabric");
+  EXPECT_THAT(tell("report --nodes 'n[2-4]'").out,
+              ::testing::ContainsRegex("open defects\n *n3 [^\n]*D-1 slow_network\n"));
+  EXPECT_EQ(test(b200s("n3") + load, "--only nccl_job").status, 0);
+  EXPECT_EQ(defects().size(), 1);
+  test(b200s("n[1-3]"), "--only nccl_job");
+  EXPECT_THAT(defects(), IsEmpty());
+}
+
 TEST_P(FabricRecord, ASlowSwitchIsOneDefectThatItsOwnNodesCannotClose) {
   write("topology.conf", leaves_of(4, 6));
   const std::string flags = "--only nccl_rail --topology topology.conf";

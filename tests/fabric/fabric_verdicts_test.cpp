@@ -132,6 +132,48 @@ TEST_F(Fabrics, OfTwoNodesNeitherIsBlamedForTheirRail) {
   EXPECT_THAT(all_messages(report), HasSubstr("With a third node"));
 }
 
+TEST_F(Fabrics, OfTwoNodesThePortThatHasTrainedLowIsBlamed) {
+  const Json report =
+      fabric(b200s("n[1-2]") + fault("n1", "slow_network", "port = 3\nloss = 0.5"), "--only nccl_rail");
+  EXPECT_THAT(accusations(report), ElementsAre("n1 fail slow_network mlx5_3:1"));
+}
+
+TEST_F(Fabrics, NodesThatAreCutOffAreOneFindingWithNoTopology) {
+  std::mt19937 random(13);
+  for (int trial = 0; trial < 24; ++trial) {
+    const auto count = 8 + random() % 40;
+    const auto size = 2 + random() % (count / 2 - 2);
+    const auto first = 1 + random() % (count - size);
+    const std::string hosts = fmt::format("n[{:02}-{:02}]", first, first + size - 1);
+    const std::string fleet =
+        nodes(fmt::format("n[01-{:02}]", count), 2) +
+        fault(hosts, "slow_network", trial % 2 == 0 ? "cause = 'uplink'" : "cause = 'uplink'\nloss = 1");
+    const Json report = fabric(fleet, trial % 4 < 2 ? "--only nccl_rail" : "--only network");
+    EXPECT_THAT(accusations(report), ElementsAre(hosts + " fail slow_network")) << fleet;
+    EXPECT_EQ(report["nodes"][first - 1]["verdict"], "untested") << fleet;
+  }
+}
+
+TEST_F(Fabrics, ASlowOrDeadLinkBetweenTwoRacksFailsAndNoTrayIsBlamed) {
+  write("racks.csv", "host,rack\nt[01-18],r1\nt[19-36],r2\n");
+  for (const char* loss : {"0.97", "1"}) {
+    const std::string fleet = nvl72s("t[01-36]") + fault("t[01-18]", "slow_network",
+                                                         fmt::format("cause = 'uplink'\nloss = {}", loss));
+    EXPECT_THAT(accusations(fabric(fleet, "--topology racks.csv")), ElementsAre("r2 fail slow_network"))
+        << loss;
+    EXPECT_THAT(accusations(fabric(fleet)), ElementsAre("t[19-36] fail slow_network")) << loss;
+  }
+}
+
+TEST_F(Fabrics, AJobOfUnlikeModelsIsJudgedAndItsCsvRaisesNoAlarm) {
+  const std::string mixed = b200s("n[1-8]") + nodes("h1", 8, "ports = 8");
+  EXPECT_THAT(accusations(fabric(mixed + fault("n3", "slow_network", "cause = 'load'\nloss = 0.7"))),
+              ElementsAre("n3 fail slow_network"));
+  simulate(mixed + nvl72s("t[1-5]") + nodes("l[1-3]", 2, "ports = 1", "NVIDIA L40S"), "--suite fabric");
+  const Outcome judged = run("fleetpeak report --format csv > saved.csv; fleetpeak judge saved.csv");
+  EXPECT_EQ(judged.status, 0) << judged.out;
+}
+
 TEST_F(Fabrics, ANodeOutsideItsRacksCliqueFails) {
   write("racks.csv", "host,rack\nt[01-18],r1\nt[19-36],r2\n");
   EXPECT_THAT(accusations(fabric(nvl72s("t[01-36]") + fault("t07", "fabric_error", "cause = 'clique'"),
@@ -221,7 +263,10 @@ TEST_F(Fabrics, PublishedFiguresPassAndWhatIsFarBelowThemDoesNot) {
   };
   const Json twenty_racks = fabric(nvl72s("t[001-360]"), "--only nccl_job");
   EXPECT_EQ(verdict_at(twenty_racks, 405.74), "pass");
-  EXPECT_EQ(verdict_at(twenty_racks, 200), "warn");
+  EXPECT_EQ(verdict_at(twenty_racks, 200), "fail");
+  const Json two_racks = fabric(nvl72s("t[01-36]"), "--only nccl_job");
+  EXPECT_EQ(verdict_at(two_racks, 810.41), "pass");
+  EXPECT_EQ(verdict_at(two_racks, 450), "warn");
   const Json eight_nodes = fabric(nodes("n[1-8]", 8, "ports = 8"), "--only nccl_job");
   EXPECT_EQ(verdict_at(eight_nodes, 387), "pass");
   EXPECT_EQ(verdict_at(eight_nodes, 190), "fail");

@@ -53,6 +53,11 @@ TEST_F(NcclTestsLogs, AreHeldToTheTableToEachOtherAndToTheirCheck) {
                                 all_reduce_log("n3", 480) + all_reduce_log("n4", 476))
                               .json()),
               ElementsAre("n2 fail slow_gpu_link"));
+  const std::string own = all_reduce_log("n1", 2);
+  write("own.log", own + own + own);
+  EXPECT_EQ(
+      run("sed -i 's/H100 80GB HBM3/L4/' own.log; fleetpeak judge own.log --format json").json()["verdict"],
+      "warn");
   // A good run does not make up for a bad one.
   EXPECT_EQ(judge(all_reduce_log("n1", 200) + all_reduce_log("n1", 478)).status, 1);
 }

@@ -133,8 +133,8 @@ struct Rating {
 
   /// The models whose figures stand in for those that this one lacks. Empty where it has none.
   std::string family;
-  /// By test (gemm_*, dram_*, h2d, d2h, p2p, nccl_node), and under `short_clock` and `lasting_clock`. Empty unless
-  /// listed.
+  /// By test (gemm_*, dram_*, h2d, d2h, p2p, nccl_node), and under `short_clock` and `lasting_clock`. Empty
+  /// unless listed.
   std::map<std::string, Healthy, std::less<>> healthy;
   /// Sound cards fall to their lasting clock with no reason from the driver.
   bool settles_unflagged = false;
