@@ -175,6 +175,8 @@ void NcclTestsLogs::add(Run run) {
 void NcclTestsLogs::read(LineReader& file) {
   // What mpirun --tag-output and srun --label put before each line.
   static const RE2 label(R"(^(\[[\w,.:@-]+\]<std\w+>:|\s*\d+: ))");
+  // With what a copy from a web page or a terminal brings along.
+  static const RE2 blank(R"(\t|\x{a0}|\x1b\[[\d;]*m)");
   static const RE2 starting(R"(Collective test starting: (\w+?)_perf)");
   files_.push_back(one_line(file.name()));
   RunReader run("");
@@ -188,7 +190,7 @@ void NcclTestsLogs::read(LineReader& file) {
     ++number;
     std::string line(whole);
     RE2::Replace(&line, label, "");
-    std::ranges::replace(line, '\t', ' ');
+    RE2::GlobalReplace(&line, blank, " ");
     line = trimmed(line);
     if (std::string program; RE2::PartialMatch(line, starting, &program)) return end_run(program);
     if (line.starts_with("# nThread") && run.has_begun()) return end_run("");

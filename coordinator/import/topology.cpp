@@ -24,7 +24,9 @@ class SlurmTopology {
  public:
   explicit SlurmTopology(std::string source) : source_(std::move(source)) {}
 
-  void read(const std::string& text) {
+  void read(std::string text) {
+    RE2::GlobalReplace(&text, R"(\r\n?)", "\n");
+    RE2::GlobalReplace(&text, R"(\x{a0})", " ");
     std::istringstream lines(text);
     std::string whole;
     for (std::string line; std::getline(lines, line);) {
@@ -177,7 +179,7 @@ Topology topology_of_sheet(const std::string& text, const std::string& source) {
 }  // namespace
 
 Topology parse_topology(const std::string& text, const std::string& source) {
-  static const RE2 of_slurm(R"((?im)^[^#\n]*\b(SwitchName|BlockName)\s*=)");
+  static const RE2 of_slurm(R"((?im)(^|\r)[^#\r\n]*\b(SwitchName|BlockName)\s*=)");
   static const RE2 of_yaml(R"((?m)^- +topology:)");
   if (RE2::PartialMatch(text, of_yaml))
     throw InputError(source +

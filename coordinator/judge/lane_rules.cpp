@@ -161,12 +161,14 @@ class LaneJudge {
     for (pb::Finding& finding : pairs.of_run) {
       const auto member = std::ranges::find(fabric.stations(), finding.hosts(0), &Station::name);
       const pb::Lane& lane = set.lane_of(*member);
-      of_groups_[{finding.group(), finding.code()}].push_back({&lane, std::move(finding)});
+      std::vector<OfLane>& of_group = of_groups_[{finding.group(), finding.code()}];
+      of_group.push_back({&lane, std::move(finding)});
     }
     if (medium.code == pb::SLOW_NETWORK) crowded_ += pairs.crowded;
   }
 
   LaneFindings take() && {
+    drop_pieces_of_islands();
     LaneFindings all;
     for (auto& [node, found] : of_nodes_)
       all.of_nodes[node] = findings_of_node(std::move(found), find_result(*node, test_)->lanes_size());
@@ -183,6 +185,28 @@ class LaneJudge {
     double speed, expected, bar;
     pb::Verdict severity;
   };
+
+  // On a rail where one of them has a bad port, nodes that are cut off together fall into two groups.
+  void drop_pieces_of_islands() {
+    std::vector<const pb::Finding*> islands;
+    for (const auto& [key, found] : of_groups_) {
+      if (std::ranges::any_of(found.front().finding.targets(), needs_outsiders))
+        islands.push_back(&found.front().finding);
+    }
+    std::set<std::string> pieces;
+    for (const pb::Finding* piece : islands) {
+      const auto holds_it = [&](const pb::Finding* whole) {
+        return whole->hosts_size() > piece->hosts_size() && whole->severity() >= piece->severity() &&
+               std::ranges::all_of(piece->hosts(), [&](const std::string& host) {
+                 return std::ranges::count(whole->hosts(), host) > 0;
+               });
+      };
+      if (std::ranges::any_of(islands, holds_it)) pieces.insert(piece->group());
+    }
+    std::erase_if(of_groups_, [&](const auto& group) { return pieces.contains(group.first.first); });
+    for (auto& [node, found] : of_nodes_)
+      std::erase_if(found, [&](const OfLane& each) { return pieces.contains(each.finding.group()); });
+  }
 
   void add(const LaneSet& set, const Station& station, pb::Finding finding) {
     // A retest is held to it by the figure of its slowest rail.

@@ -14,7 +14,7 @@ constexpr double first_message_bytes = 8192;
 constexpr double growth = 4;
 // A message that takes this long is far past the sizes at which latency counts.
 constexpr double long_message_seconds = 0.25;
-constexpr double batch_seconds = 0.02;
+constexpr double short_batch_seconds = 0.02;
 constexpr double long_batch_seconds = 0.5;
 constexpr unsigned most_operations = 20;
 constexpr int soak_windows = 20;
@@ -82,7 +82,7 @@ class CollectiveTimer {
     series.seconds_each = expected + connecting_seconds_per_rank * request_.ranks;
     run(series, 0);
     if (expected > 0) series.seconds_each = std::min(series.seconds_each, expected);
-    run(series, batch_seconds);
+    run(series, short_batch_seconds);
   }
 
   Series climb(const Batch& batch) {

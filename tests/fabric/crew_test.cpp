@@ -19,7 +19,7 @@ class Crews : public Fabrics {
       return !children.empty();
     }));
     kill(children.at(0), signal);
-    const Json report = finish(job).json();
+    Json report = finish(job).json();
     EXPECT_THAT(processes({"__child"}), IsEmpty());
     return report;
   }

@@ -154,6 +154,12 @@ TEST_F(Fabrics, NodesThatAreCutOffAreOneFindingWithNoTopology) {
   }
 }
 
+TEST_F(Fabrics, ABadPortAmongNodesThatAreCutOffDoesNotSplitThem) {
+  EXPECT_THAT(accusations(fabric(b200s("n[01-32]") + fault("n[05-12]", "slow_network", "cause = 'uplink'") +
+                                 slow_port("n08", 2, 0.4))),
+              ElementsAre("n[05-12] fail slow_network", "n08 fail slow_network mlx5_2:1"));
+}
+
 TEST_F(Fabrics, ASlowOrDeadLinkBetweenTwoRacksFailsAndNoTrayIsBlamed) {
   write("racks.csv", "host,rack\nt[01-18],r1\nt[19-36],r2\n");
   for (const char* loss : {"0.97", "1"}) {

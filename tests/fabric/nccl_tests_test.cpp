@@ -64,8 +64,8 @@ TEST_F(NcclTestsLogs, AreHeldToTheTableToEachOtherAndToTheirCheck) {
 
 TEST_F(NcclTestsLogs, LabelsAndLineEndsChangeNothing) {
   const Json clean = judge(all_reduce_log("n1", 200)).json()["nodes"];
-  for (const char* edit :
-       {"s/^/[1,0]<stdout>:/", "s/^/ 0: /", "s/$/\\r/", "1i Job 7 starts", "3a n1:70:70 [0] NCCL INFO x"})
+  for (const char* edit : {"s/^/[1,0]<stdout>:/", "s/^/ 0: /", "s/$/\\r/", "s/ float/\u00a0float/",
+                           "1i Job 7 starts", "3a n1:70:70 [0] NCCL INFO x"})
     EXPECT_EQ(
         run(fmt::format("sed '{}' a.log > b.log; fleetpeak judge b.log --format json", edit)).json()["nodes"],
         clean)

@@ -20,6 +20,7 @@ TEST(Topologies, AreReadAsSlurmAndSpreadsheetsWriteThem) {
        {"SwitchName=top Switches=s[1-2]\nSwitchName=s1 Nodes=n[1-2]\nSwitchName=s2 Nodes=n3 LinkSpeed=4\n",
         "# Ours\r\nswitchname=s1 NODES=n1,\\\r\nn2 # first\r\n\r\nSwitchName = s2 Nodes=\"n3\"\r\n"
         "SwitchName=top Switches=s1,s2",
+        "# Ours\rSwitchName=top Switches=s[1-2]\rSwitchName=s1\u00a0Nodes=n[1-2]\rSwitchName=s2 Nodes=n3\r",
         "SwitchName=s1 Level=0 LinkSpeed=1 Nodes=n[1-2]\nSwitchName=s2 Level=0 LinkSpeed=1 Nodes=n3\n"
         "SwitchName=top Level=1 LinkSpeed=1 Nodes=n[1-3] Switches=s[1-2]\n"})
     EXPECT_EQ(places_in(text, "N2.example.org"), "switch s1, switch top") << text;

@@ -15,7 +15,7 @@ namespace {
 constexpr double step_slowness_allowed = 5;
 constexpr double least_pulse_silence_seconds = 2;
 constexpr double longest_absence_seconds = 1.5;
-constexpr double leaving_seconds = 5;
+constexpr double longest_farewell_seconds = 5;
 // What is already on its way from a process that has since stopped is no sign of life.
 constexpr double pulse_delay_seconds = 0.25;
 
@@ -92,7 +92,7 @@ void TrialCrew::watch(Rank& rank) {
   const double silence_allowed =
       rank.has_pulse ? std::max(least_pulse_silence_seconds, patience() / 3) : patience();
   if (rank.record) {
-    if (rank.child->ended() || seconds_since(rank.stepped) > leaving_seconds) rank.child.reset();
+    if (rank.child->ended() || seconds_since(rank.stepped) > longest_farewell_seconds) rank.child.reset();
   } else if (rank.child->ended()) {
     const Child::Fate fate = rank.child->fate();
     // NCCL is known to crash when its peers or its adapter fail it.

@@ -16,9 +16,9 @@ std::string setting_of(const Settings& settings, const std::string& name) {
 
 Settings nccl_settings(const Settings& environment, const std::filesystem::path& root) {
   Settings settings = environment;
-  const std::string own_file = setting_of(environment, "NCCL_CONF_FILE");
+  const std::string named_file = setting_of(environment, "NCCL_CONF_FILE");
   for (const std::string& path :
-       {own_file.empty() ? setting_of(environment, "HOME") + "/.nccl.conf" : own_file,
+       {named_file.empty() ? setting_of(environment, "HOME") + "/.nccl.conf" : named_file,
         (root / "etc/nccl.conf").string()}) {
     std::ifstream file(path);
     for (std::string line; std::getline(file, line);) {

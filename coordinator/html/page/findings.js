@@ -22,7 +22,8 @@ const finding_text = (finding, where, lead) =>
 function causes_of(node, fleet) {
   // The report's own finding speaks for the members of its group.
   /** @type {(owner: Judged) => Finding[]} */
-  const own_findings = owner => owner.findings.filter(({group}) => !group || !fleet.findings.some(finding => finding.group === group));
+  const own_findings = owner =>
+    owner.findings.filter(({group}) => !group || !fleet.findings.some(finding => finding.group === group));
   const of_cards = node.gpus.flatMap(card => own_findings(card).map(finding => ({finding, card})));
   of_cards.sort((a, b) => graver_first(a.finding, b.finding));
   const by_code = grouped(of_cards, ({finding}) => finding.code);
@@ -44,7 +45,9 @@ function causes_of(node, fleet) {
  * @type {(fleet: Fleet) => Entry[]}
  */
 function entries_of(fleet) {
-  const troubled = fleet.nodes.map(node => ({node, causes: causes_of(node, fleet)})).filter(({causes}) => causes.length > 0);
+  const troubled = fleet.nodes
+    .map(node => ({node, causes: causes_of(node, fleet)}))
+    .filter(({causes}) => causes.length > 0);
   const alike = grouped(troubled, ({node, causes}) =>
     JSON.stringify([
       node.gpus.some(card => card.verdict === 'fail') && node.host,
