@@ -210,7 +210,11 @@ bool Fabric::is_laggard(const Station& station) const {
 }
 
 bool Fabric::vouches(const Station& witness, const Station& suspect) const {
-  return witness.speed() > 0 && witness.speed() >= bar(suspect) && !is_laggard(witness);
+  // One whose ports are the fastest in the job would otherwise meet nobody.
+  const double least = suspect.encounters.empty()
+                           ? std::max(group(suspect).bar, std::min(bar(suspect), bar(witness)))
+                           : bar(suspect);
+  return witness.speed() > 0 && witness.speed() >= least && !is_laggard(witness);
 }
 
 std::set<std::size_t> Fabric::witnesses_of_outage(const Station& station) const {

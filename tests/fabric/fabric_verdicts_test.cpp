@@ -19,7 +19,8 @@ TEST_F(Fabrics, SoundMachinesPassAndGiveAllFigures) {
        {b200s("n[1-2]"), b200s("n[1-7]"), nvl72s("n[01-36]"), nodes("n[1-4]", 8, "ports = 8"),
         nodes("n[1-4]", 8, "ports = 8\nnetwork_gbit_per_s = 200", "NVIDIA A100-SXM4-80GB"),
         nodes("n[1-4]", 8), nodes("n[1-4]", 4, "ports = 1", "NVIDIA L40S"),
-        b200s("a[1-4]") + nodes("n[1-4]", 8, "ports = 8")}) {
+        b200s("a[1-4]") + nodes("n[1-4]", 8, "ports = 8"),
+        b200s("z") + nodes("n[1-3]", 8, "ports = 8\nnetwork_gbit_per_s = 200")}) {
     const Json report = fabric(fleet);
     EXPECT_EQ(report["verdict"], "pass") << fleet << all_messages(report);
     for (const char* test : {"nccl_node", "nccl_rail", "nccl_job"}) {

@@ -14,7 +14,7 @@ export FLEETPEAK_NOISE_SEED=${FLEETPEAK_NOISE_SEED:-1}
 steady() {
   sed -E 's/[0-9]{8}-[0-9]{6}-[0-9a-f]{10}/RUN/g; s/20[0-9-]{8}T[0-9:]{8}Z/TIME/g
     /^\{"schema"/s/"seconds": [^,]*, "fleetpeak_version"/"fleetpeak_version"/; /Run RUN, suite/s/, [0-9.]+ s//
-    s/"(reported_at|age_seconds)": [0-9.e+-]+//g; /_seconds\{/d'
+    s/"(reported_at|age_seconds|time|uptime_seconds|energy_j)": [0-9.e+-]+//g; /_seconds\{/d'
 }
 
 # What arrived, and what failed. The figures are left out, since each release has its own simulator and thresholds.
