@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "catalog/planned.h"
 #include "catalog/tests.h"
 #include "common/input.h"
 #include "common/statistics.h"

@@ -1,6 +1,7 @@
 #include "coordinator/job/trial_book.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "catalog/nccl_path.h"
 #include "coordinator/judge/lanes.h"
