@@ -44,6 +44,7 @@ await suite(async () => {
   await page_test('a rail leads to its node, with its partners and its path', async tab => {
     await tab.open(url);
     await tab.click(cell('gpu03 rail 5'));
+    await tab.until(() => document.querySelector('#node-fabric') !== null);
     assert_has(await tab.text('#node-fabric'), '2.28.9', 'mlx5_5:1', 'gpu04', 'IB with GPUDirect');
   });
 });
