@@ -91,9 +91,8 @@ case ${1:-} in
     finish "a rank is slowed" "2:fail"
     ;;
   compare)
-    # The order in which the ranks get the card is fixed for a launch, and moves its figures by a third. So the
-    # two programs take turns, and their medians are compared.
-    for ranks in ${RANKS:-2 4}; do
+    # Launches of one program can differ by a third, so the two take turns, and their medians are compared.
+    for ranks in ${RANKS:-2 4 8}; do
       for _ in $(seq "${TURNS:-5}"); do
         start -np "$ranks" "${run[@]}" --only nccl_node:4
         wait "$job"

@@ -10,6 +10,9 @@
 
 namespace fleetpeak::coordinator {
 
+inline constexpr const char* look_at_cable =
+    "Reseat or replace that port's cable and transceiver, and check the switch's port.";
+
 /// Three significant digits, or all of the whole part: 16.4, 702, 3152.
 std::string figure(double value);
 std::string figure(double value, const std::string& unit);

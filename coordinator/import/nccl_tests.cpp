@@ -14,6 +14,7 @@
 #include "common/input.h"
 #include "common/statistics.h"
 #include "coordinator/judge/trials.h"
+#include "logs/line.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -175,8 +176,6 @@ void NcclTestsLogs::add(Run run) {
 void NcclTestsLogs::read(LineReader& file) {
   // What mpirun --tag-output and srun --label put before each line.
   static const RE2 label(R"(^(\[[\w,.:@-]+\]<std\w+>:|\s*\d+: ))");
-  // With what a copy from a web page or a terminal brings along.
-  static const RE2 blank(R"(\t|\x{a0}|\x1b\[[\d;]*m)");
   static const RE2 starting(R"(Collective test starting: (\w+?)_perf)");
   files_.push_back(one_line(file.name()));
   RunReader run("");
@@ -188,9 +187,10 @@ void NcclTestsLogs::read(LineReader& file) {
   const std::size_t before = runs_.size();
   file.for_each_line([&](std::string_view whole) {
     ++number;
-    std::string line(whole);
+    std::string room;
+    std::string line(logs::plain_line(whole, room));
     RE2::Replace(&line, label, "");
-    RE2::GlobalReplace(&line, blank, " ");
+    std::ranges::replace(line, '\t', ' ');
     line = trimmed(line);
     if (std::string program; RE2::PartialMatch(line, starting, &program)) return end_run(program);
     if (line.starts_with("# nThread") && run.has_begun()) return end_run("");

@@ -11,6 +11,7 @@
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "coordinator/import/sheet.h"
+#include "logs/line.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -26,12 +27,11 @@ class SlurmTopology {
 
   void read(std::string text) {
     RE2::GlobalReplace(&text, R"(\r\n?)", "\n");
-    RE2::GlobalReplace(&text, R"(\x{a0})", " ");
     std::istringstream lines(text);
     std::string whole;
-    for (std::string line; std::getline(lines, line);) {
+    for (std::string line, room; std::getline(lines, line);) {
       ++line_;
-      whole += trimmed(line.substr(0, line.find('#')));
+      whole += trimmed(logs::plain_line(std::string_view(line).substr(0, line.find('#')), room));
       if (whole.ends_with('\\')) {
         whole.pop_back();
       } else {

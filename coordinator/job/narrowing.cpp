@@ -56,8 +56,8 @@ struct Narrowing::Outlook {
   }
 };
 
-Narrowing::Narrowing(TrialBook& book, pb::Test test, const Standards& standards, bool rails_known)
-    : book_(book), test_(std::move(test)), standards_(standards), rails_known_(rails_known) {
+Narrowing::Narrowing(TrialBook& book, pb::Test test, const Standards& standards, Known known)
+    : book_(book), test_(std::move(test)), standards_(standards), known_(std::move(known)) {
   const bool of_rails = among_of(test_.name()) == Among::rail;
   std::map<std::string, Course*> by_name;
   for (const pb::Node& node : book.report().nodes()) {
@@ -93,8 +93,8 @@ void Narrowing::add_lanes(Course& course, bool on_rail) {
         std::ranges::any_of(cards, [](const pb::NcclCard& card) { return !card.port().empty(); });
     for (const pb::NcclCard& card : cards) {
       // Over sockets, all cards would share one interface.
-      const bool has_rail =
-          has_ports ? !card.port().empty() : node->nccl().has_fast_network() || &card == &cards[0];
+      const bool has_rail = has_ports ? !card.port().empty()
+                                      : known_.on_fast_network.contains(node->host()) || &card == &cards[0];
       if (on_rail && !has_rail) continue;
       book_.add_lane(*node, card, on_rail);
       const pb::Lane& lane = *node->results(0).lanes().rbegin();
@@ -187,7 +187,7 @@ void Narrowing::after_whole(Course& course, Outlook& outlook, std::vector<Planne
     return;
   }
   // With nothing to hold the whole to, only its members' pairs can show a straggler.
-  const bool is_unknown = !course.of_one_node && (!rails_known_ || is_on_nvlink(last)) &&
+  const bool is_unknown = !course.of_one_node && (!known_.rails || is_on_nvlink(last)) &&
                           outlook.scale.weigh(last).reference == pb::Result::NOTHING;
   if (is_bad || is_unknown) add_lanes(course, !is_on_nvlink(last));
 }

@@ -5,6 +5,7 @@
 
 #include <list>
 #include <optional>
+#include <set>
 
 #include "common/clock.h"
 #include "coordinator/job/pairing.h"
@@ -19,8 +20,16 @@ double narrowing_seconds(const pb::Test& test);
 
 class Narrowing {
  public:
-  /// `rails_known`: an earlier test has compared the nodes' rails. The book and the standards outlive it.
-  Narrowing(TrialBook& book, pb::Test test, const Standards& standards, bool rails_known);
+  /// From the run's earlier tests.
+  struct Known {
+    /// The nodes' rails have been compared.
+    bool rails = false;
+    /// The hosts on which NCCL has more than sockets for each card.
+    std::set<std::string> on_fast_network;
+  };
+
+  /// The book and the standards outlive it.
+  Narrowing(TrialBook& book, pb::Test test, const Standards& standards, Known known);
 
   /// From the rounds that the book has closed. Empty once there is no more to be learnt.
   std::vector<PlannedTrial> next_round(const Matchmaker::IsLive& is_live);
@@ -52,7 +61,7 @@ class Narrowing {
   TrialBook& book_;
   pb::Test test_;
   const Standards& standards_;
-  bool rails_known_;
+  Known known_;
   std::list<Course> courses_;
 };
 

@@ -125,7 +125,6 @@ void NcclRounds::begin(const pb::Test& test, const pb::Report& inventory, const 
     }
     pb::Node& member = *report.add_nodes() = *node;
     member.clear_network();
-    member.mutable_nccl()->set_has_fast_network(on_fast_network_.contains(node->host()));
     pb::Result& result = *member.add_results();
     result.set_test(test.name());
     result.set_unit(find_test(test.name())->unit);
@@ -133,7 +132,7 @@ void NcclRounds::begin(const pb::Test& test, const pb::Report& inventory, const 
     result.set_group(group);
   }
   book_.emplace(std::move(report), test.name());
-  narrowing_.emplace(*book_, test, standards_, rails_known_);
+  narrowing_.emplace(*book_, test, standards_, known_);
 }
 
 std::vector<pb::TrialOrder> NcclRounds::next_round(const Matchmaker::IsLive& is_live) {
@@ -189,11 +188,11 @@ std::vector<pb::Outcomes> NcclRounds::finish() {
     // Slingshot, or virtual functions in a pod. Only SXM machines can be taken to have one for each card.
     if (const std::string& net = node.results(0).path().net();
         !net.empty() && net != "Socket" && standards_.rating(node).links.sxm)
-      on_fast_network_.insert(node.host());
+      known_.on_fast_network.insert(node.host());
     all.emplace_back().set_host(node.host());
     *all.back().mutable_results() = node.results();
   }
-  rails_known_ |= among_of(test_.name()) == Among::rail;
+  known_.rails |= among_of(test_.name()) == Among::rail;
   check_collectives(report, standards_);
   note_failures(report);
   return all;

@@ -37,8 +37,7 @@ class NcclRounds {
   /// By host, why it is left out of all further tests; and of `nccl_job` alone, since pairs and NVLink bear
   /// with a fault of the network.
   std::map<std::string, std::string> failed_, unfit_for_job_;
-  std::set<std::string> on_fast_network_;
-  bool rails_known_ = false;
+  Narrowing::Known known_;
   pb::Test test_;
   std::vector<pb::Outcomes> skips_;
   std::optional<TrialBook> book_;

@@ -39,11 +39,11 @@ void check_down_rails(pb::Report& report, const std::string& test, const Standar
         down_on_most.push_back(lane.port());
         continue;
       }
-      pb::Finding& finding = *node.add_findings() = make_finding(
-          pb::SLOW_NETWORK, pb::FAIL,
-          fmt::format("Port {}, the rail of {}, is down. That rail is up on {}.", lane.port(),
-                      name_of_card(lane.card()), counted(like.count(true), "like node")),
-          "Reseat or replace that port's cable and transceiver, and check the switch's port.", {test});
+      pb::Finding& finding = *node.add_findings() =
+          make_finding(pb::SLOW_NETWORK, pb::FAIL,
+                       fmt::format("Port {}, the rail of {}, is down. That rail is up on {}.", lane.port(),
+                                   name_of_card(lane.card()), counted(like.count(true), "like node")),
+                       look_at_cable, {test});
       finding.set_port(lane.port());
       finding.set_loss(1);
     }
@@ -51,11 +51,11 @@ void check_down_rails(pb::Report& report, const std::string& test, const Standar
     if (down_on_most.empty() || has_ports_of_policy(node, standards)) continue;
     *node.add_findings() = make_finding(
         pb::INCOMPLETE, pb::UNTESTED,
-        fmt::format("{} could not test the rail of {}, which is not up on most like nodes either.", test,
-                    listed(down_on_most, 8)),
+        fmt::format("{} could not test the rail of {}: that port is down here, and on half or more of the "
+                    "like nodes.",
+                    test, listed(down_on_most, 8)),
         "Check that rail's switches and subnet manager. If it is not meant to be cabled, set rdma_ports in "
-        "the "
-        "policy, or NCCL_IB_HCA.",
+        "the policy, or leave the port out of NCCL_IB_HCA.",
         {test});
   }
 }
@@ -76,8 +76,7 @@ void check_rdma_was_tried(const pb::Test& test, const Standards& standards, cons
       pb::INCOMPLETE, test.optional() ? pb::WARN : pb::UNTESTED,
       fmt::format("{} tested no rail: NCCL had no RDMA port, and went over sockets.", test.name()),
       "Check that the adapters' drivers are loaded, that the job has /dev/infiniband, and NCCL_IB_HCA. If "
-      "the node "
-      "has no RDMA, set NCCL_IB_DISABLE=1.",
+      "the node has no RDMA, set NCCL_IB_DISABLE=1.",
       {test.name()});
 }
 

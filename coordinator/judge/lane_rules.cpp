@@ -326,7 +326,7 @@ class LaneJudge {
             "{} on {}{} carry about {} GB/s, {} below the {} that they should. None had a partner that did "
             "better, so no single end can be blamed.{}",
             counted(speeds.size(), "rail"), counted(nodes.size(), "node"),
-            ports.empty() ? "" : fmt::format(", those of {},", listed({ports.begin(), ports.end()}, 8)),
+            ports.empty() ? "" : fmt::format(" (ports {})", listed({ports.begin(), ports.end()}, 8)),
             figure(median(speeds)), percent(loss), figure(median(expected)),
             settings_remark(**nodes.begin())),
         fmt::format("{}{}", over_rail.check_all,

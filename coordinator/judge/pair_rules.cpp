@@ -180,15 +180,15 @@ void check_uplink(const Fabric& fabric, const Uplink& uplink, const Medium& medi
   const double fail = fabric.group(member).limits.fail * (uplink.is_inferred ? 2 : 1);
   pb::Finding& finding = found.of_run.emplace_back(pair_finding(
       fabric, medium.code, by_size(loss, 0, std::min(fail, 1.0)),
-      fmt::format(
-          "The nodes of {} do well with each other, and not with others: {} of {} exchanges with those {}{}.",
-          uplink.name, uplink.slow, uplink.crossings,
-          uplink.gb_per_s > 0
-              ? fmt::format("reached about {} GB/s, against {}", figure(uplink.gb_per_s), figure(usual))
-              : "broke off",
-          uplink.is_inferred ? "" : ". Those between other switches did well"),
+      fmt::format("The nodes of {} do well with each other, and not with the rest: {} of {} exchanges with "
+                  "the rest {}{}.",
+                  uplink.name, uplink.slow, uplink.crossings,
+                  uplink.gb_per_s > 0 ? fmt::format("reached about {} GB/s, against {}",
+                                                    figure(uplink.gb_per_s), figure(usual))
+                                      : "broke off",
+                  uplink.is_inferred ? "" : ". Those between other switches did well"),
       uplink.is_inferred
-          ? "Check the uplinks between their switch and the other nodes': cables, state and error counters."
+          ? "Check the links from their switch to the other switches: cables, state and error counters."
           : "Check that switch's uplinks: their cables, their state and their error counters."));
   finding.set_loss(loss);
   finding.set_group(uplink.name);

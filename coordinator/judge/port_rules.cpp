@@ -23,10 +23,8 @@ double upper_median(std::vector<double> values) {
   return values.empty() ? 0 : values[values.size() / 2];
 }
 
-pb::Finding& add_port_fault(
-    pb::Node& node, const std::string& port, pb::Verdict severity, const std::string& message,
-    const char* action =
-        "Reseat or replace that port's cable and transceiver, and check the switch's port.") {
+pb::Finding& add_port_fault(pb::Node& node, const std::string& port, pb::Verdict severity,
+                            const std::string& message, const char* action = look_at_cable) {
   const auto slow = std::ranges::find(*node.mutable_findings(), pb::SLOW_NETWORK, &pb::Finding::code);
   if (slow != node.findings().end()) {
     slow->mutable_message()->append(" " + message);

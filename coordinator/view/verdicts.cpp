@@ -80,7 +80,8 @@ void check_cards_had_all(pb::Node& entry, const Freshness& freshness) {
   for (pb::Gpu& gpu : *entry.mutable_gpus()) {
     if (gpu.run().empty() && !freshness.by_inspection) {
       *gpu.add_findings() = make_finding(
-          pb::INCOMPLETE, pb::UNTESTED, "It has been inspected, and never tested under load by itself.",
+          pb::INCOMPLETE, pb::UNTESTED,
+          "It has been inspected, and never tested under load. The tests on NCCL do not count for a card.",
           "Test it. If inspections are all that you run, give --fresh-suite inspect.");
     }
     // It then has a finding that says why.

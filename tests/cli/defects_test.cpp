@@ -1,32 +1,10 @@
 // Defects through the program, alike with a local database and with a coordinator.
-#include "tests/cli/fleet_coordinator.h"
+#include "tests/cli/either_record.h"
 
 namespace fleetpeak::testing {
 namespace {
 
-class EitherRecord : public WithCoordinator, public ::testing::WithParamInterface<bool> {
- protected:
-  void SetUp() override {
-    if (GetParam()) start_coordinator();
-  }
-  std::string place() const { return GetParam() ? " --coordinator " + address : ""; }
-  Outcome test(const std::string& fleet, const std::string& flags = "") {
-    return simulate(fleet, flags + place());
-  }
-  Outcome tell(const std::string& command) { return run("fleetpeak " + command + place()); }
-  Json defects(const std::string& more = "") {
-    return tell("defects --format json " + more).json()["defects"];
-  }
-  Json fleet() { return tell("report --fleet --format json").json(); }
-  /// Word for word.
-  Outcome retest(const Json& defect, const std::string& fleet) {
-    write("fleet.toml", fleet);
-    return run(defect["closes_with"].get<std::string>() + " --simulate fleet.toml" + place());
-  }
-};
-
-INSTANTIATE_TEST_SUITE_P(Kept, EitherRecord, ::testing::Bool(),
-                         [](const auto& where) { return where.param ? "ByACoordinator" : "Locally"; });
+INSTANTIATE_TEST_SUITE_P(Kept, EitherRecord, ::testing::Bool(), where_kept);
 
 TEST_P(EitherRecord, AnotherSuiteFindsWhatQuickFound) {
   const auto a100 = [](const char* hosts) { return nodes(hosts, 8, "", "NVIDIA A100-SXM4-80GB"); };

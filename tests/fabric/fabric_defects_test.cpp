@@ -1,24 +1,13 @@
 // What closes the defects that the tests on NCCL find, and `report --nodes`.
+#include "tests/cli/either_record.h"
 #include "tests/fabric/fleets.h"
 
 namespace fleetpeak::testing {
 namespace {
 
-class FabricRecord : public Fabrics, public ::testing::WithParamInterface<bool> {
- protected:
-  void SetUp() override {
-    if (GetParam()) start_coordinator();
-  }
-  std::string place() const { return GetParam() ? " --coordinator " + address : ""; }
-  Outcome test(const std::string& fleet, const std::string& flags) {
-    return simulate(fleet, flags + place());
-  }
-  Outcome tell(const std::string& command) { return run("fleetpeak " + command + place()); }
-  Json defects() { return tell("defects --format json").json()["defects"]; }
-};
+class FabricRecord : public EitherRecord {};
 
-INSTANTIATE_TEST_SUITE_P(Kept, FabricRecord, ::testing::Bool(),
-                         [](const auto& where) { return where.param ? "ByACoordinator" : "Locally"; });
+INSTANTIATE_TEST_SUITE_P(Kept, FabricRecord, ::testing::Bool(), where_kept);
 
 TEST_P(FabricRecord, ASlowPortClosesOnlyWhenItsRailHasCarriedEnough) {
   const std::string sound = b200s("n[1-5]");

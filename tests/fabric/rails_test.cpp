@@ -63,6 +63,25 @@ TEST_F(Rails, RecordedMachinesGetThePortsBesideTheirCards) {
   }
 }
 
+TEST_F(Rails, OfRecordedPortsOnlyARailThatIsDownCountsAsDown) {
+  if (!std::filesystem::exists(recordings)) GTEST_SKIP() << "no " << recordings;
+  const std::string h100 = "mlx5_0:1 mlx5_3:1 mlx5_4:1 mlx5_5:1 mlx5_6:1 mlx5_9:1 mlx5_10:1 mlx5_11:1";
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"ibstat-a100-active.txt",
+       "mlx5_1:1 mlx5_2:1 mlx5_3:1 mlx5_4:1 mlx5_5:1 mlx5_6:1 mlx5_7:1 mlx5_8:1 | 1"},
+      {"ibstat-h100-active.txt", h100 + " | 4"},
+      // Those that are down are for storage.
+      {"ibstat-h100-some-down.txt", h100 + " | 1"},
+      {"ibstat-h100-polling.txt",
+       "mlx5_0:1 mlx5_3:1 mlx5_4:1 mlx5_5:1(down) mlx5_6:1 mlx5_9:1 mlx5_10:1 mlx5_11:1(down) | 4"}};
+  for (const auto& [file, expected] : cases) {
+    std::filesystem::remove_all(path("root"));
+    tree_.add_ibstat(read_text(fmt::format("{}sysfs/{}", recordings, file)));
+    // ibstat does not show the cards.
+    EXPECT_EQ(matched({}, std::vector<std::string>(8)), expected) << file;
+  }
+}
+
 TEST_F(Rails, ARecordedVirtualMachineGoesByItsTopologyFile) {
   const std::string file = recordings + "sysfs/nccl-topo-b200-x8-vm.xml";
   pugi::xml_document topology;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
+#include "catalog/port.h"
 #include "worker/node/files.h"
 
 namespace fleetpeak::worker {
@@ -61,12 +62,7 @@ class Bus {
   pugi::xml_document described_;
 };
 
-std::string adapter_of(const pb::PortState& port) { return port.name().substr(0, port.name().find(':')); }
 std::string chip_of(const pb::PortState& port) { return port.adapter().substr(0, port.adapter().find(' ')); }
-std::string slot_of_port(const pb::PortState& port) {
-  return port.pci_bus_id().empty() ? adapter_of(port)
-                                   : port.pci_bus_id().substr(0, port.pci_bus_id().rfind('.'));
-}
 
 struct Candidate {
   const pb::PortState* port;

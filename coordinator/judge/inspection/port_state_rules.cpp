@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "catalog/pcie.h"
+#include "catalog/port.h"
 #include "common/input.h"
 #include "coordinator/judge/inspection/signs.h"
 #include "coordinator/judge/presence.h"
@@ -12,8 +13,6 @@
 namespace fleetpeak::coordinator {
 namespace {
 
-constexpr const char* look_at_cable =
-    "Reseat or replace that port's cable and transceiver, and check the switch's port.";
 constexpr const char* look_at_cable_unless_meant =
     "Check that port's cable, its transceiver and the switch's port. If the node is meant to have fewer "
     "ports up, set rdma_ports in the policy.";
@@ -90,12 +89,9 @@ class PortJudge {
 
   // Of an adapter with two, often only one is cabled.
   bool shares_its_slot(const pb::PortState& port) const {
-    const auto slot = [](const pb::PortState& each) {
-      return each.pci_bus_id().empty() ? each.name().substr(0, each.name().rfind(':'))
-                                       : each.pci_bus_id().substr(0, each.pci_bus_id().rfind('.'));
-    };
-    return std::ranges::any_of(
-        ports(), [&](const PortSurvey& other) { return other.now.up() && slot(other.now) == slot(port); });
+    return std::ranges::any_of(ports(), [&](const PortSurvey& other) {
+      return other.now.up() && slot_of_port(other.now) == slot_of_port(port);
+    });
   }
 
   bool check_down(const PortSurvey& port) const {
