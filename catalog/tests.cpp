@@ -41,6 +41,10 @@ std::vector<TestInfo> list_tests() {
   std::vector<TestInfo> tests;
   for (const std::string& name : peaks::compute_pipes())
     tests.push_back(on_pipe({.name = name, .kind = pipe, .pipe = name, .is_roof = true}));
+  for (const std::string& name : peaks::compute_pipes()) {
+    if (name.starts_with("tensor_") && name != "tensor_fp64")
+      tests.push_back(on_pipe({.name = name + "_sparse", .kind = pipe, .pipe = name, .is_sparse = true}));
+  }
   const std::initializer_list<TestInfo> others{
       {.name = "dram_read", .unit = "GB/s", .kind = memory, .pipe = "dram", .is_roof = true},
       {.name = "dram_write", .unit = "GB/s", .kind = memory, .pipe = "dram", .is_roof = true},
@@ -67,6 +71,7 @@ std::vector<TestInfo> list_tests() {
                .seconds = 15,
                .is_soak = true,
                .has_pulse = true}),
+      {.name = "screen", .unit = "TOP", .kind = screen, .seconds = 3, .has_pulse = true},
       {.name = "memory_pattern",
        .unit = "GB/s",
        .kind = memory,

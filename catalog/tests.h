@@ -30,6 +30,8 @@ enum class TestKind {
   inspection,
   /// Cards work together over NCCL, in trials that the coordinator plans round by round.
   collective,
+  /// The SMs of a card vote on fresh operands. Its figure counts what was checked, and is no speed.
+  screen,
 };
 
 /// The cards that work together in a test on NCCL.
@@ -48,6 +50,8 @@ struct TestInfo {
 
   /// Its clock follows the power draw on any card.
   bool on_tensor_cores = false;
+  /// It drives its pipe with 2:4 sparse operands, whose zeros count as work.
+  bool is_sparse = false;
   /// A lasting load, whose length --duration sets. On a chip without its pipe it takes another.
   bool is_soak = false;
   /// It may last long, and shows several times a second that the card still answers.

@@ -14,6 +14,7 @@ add_library(
   pipes/scalar_workload.cpp
   pipes/tensor_workload.cpp
   roofline/intensity_workload.cpp
+  screen/unit_names.cpp
   soak/soak_plan.cpp
   soak/soak_tally.cpp)
 fleetpeak_target(fleetpeak_kernels)
@@ -104,3 +105,4 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
   fleetpeak_kernel_sources(SOURCES pipes/sm100_tcgen05_int8.cu SASS 100a 110a)
   fleetpeak_kernel_sources(SOURCES pipes/sm120_mma.cu SASS 120f)
 endif()
+include(screen/sources.cmake)

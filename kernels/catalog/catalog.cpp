@@ -10,7 +10,7 @@ namespace fleetpeak::kernels {
 // Each is defined in the room of its test.
 Runner measure_pipe, measure_dram_read, measure_dram_write, measure_dram_copy, measure_l2_read, measure_h2d,
     measure_d2h, measure_memory_pattern, measure_gemm, measure_int64, measure_int8_scalar, trace_fma_roofline,
-    trace_mma_roofline, measure_soak;
+    trace_mma_roofline, measure_soak, measure_screen;
 PairRunner measure_peer_copies;
 
 namespace {
@@ -142,6 +142,7 @@ constexpr auto entries = for_this_build(std::to_array<Entry>({
     {"sweep_tensor_fp16", trace_mma_roofline, "ld.mma.f16", 1, hopper, future_cc, lower_bound},
 
     {"sustained", measure_soak, of_main_load, 1, 60, future_cc},
+    {"screen", measure_screen, "vote", 1, 60, future_cc, may_stick},
     // It has run only from a card to itself.
     {"p2p", measure_peer_copies, "memcpy.peer", 1, 0, future_cc, never_proven},
 }));

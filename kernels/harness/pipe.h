@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "kernels/harness/workload.h"
+#include "kernels/runtime/number_format.h"
 #include "kernels/runtime/records.h"
 
 namespace fleetpeak::kernels {
@@ -19,6 +20,8 @@ struct Pipe {
   Workload (*timed)(std::uint64_t seed);
   /// For the digest; null where the timed operands are random in every bit already.
   Workload (*random)(std::uint64_t seed);
+  /// Of a pipe with `random`. Its kernel takes any bits as operands, so they can be made on the card.
+  NumberFormat operand{};
 };
 
 }  // namespace fleetpeak::kernels

@@ -16,7 +16,8 @@ Pipe tensor_pipe(void (*entry)(PipeArguments)) {
           Definition::problem.threads,
           Definition::problem.ops_per_pass(),
           [](std::uint64_t seed) { return tensor::exact_workload(Definition::problem, seed); },
-          [](std::uint64_t seed) { return tensor::random_workload(Definition::problem, seed); }};
+          [](std::uint64_t seed) { return tensor::random_workload(Definition::problem, seed); },
+          Definition::problem.operand};
 }
 
 std::vector<Pipe> scalar_pipes();

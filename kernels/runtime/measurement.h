@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "kernels/screen/screening.h"
+
 namespace fleetpeak::kernels {
 
 /// A CUDA call failed. The message has the call, the error's name and its number.
@@ -50,6 +52,10 @@ struct Request {
   std::vector<std::string> passed_kernels;
   /// A soak runs on cuBLASLt even where one of our kernels would do.
   bool soak_on_library = false;
+  /// A screen runs this launch over and over, in the place of fresh ones.
+  std::optional<UnitLaunch> replay;
+  /// The screen that follows a soak. A long soak gives it most of its time in turns between its own windows.
+  const Request* screen = nullptr;
 };
 
 struct SmRate {
@@ -100,6 +106,8 @@ struct Measurement {
   std::vector<std::pair<std::string, double>> details;
   /// What those say, for the report: "emulated, 4.8 times slower".
   std::string remark;
+  /// Of a screen, whose value is the 10^12 operations that it checked.
+  std::optional<Screening> screening;
 };
 
 }  // namespace fleetpeak::kernels
