@@ -1,5 +1,5 @@
 set(sources)
-foreach(name inspection links collectives report defects plan history child coordinator fleet)
+foreach(name inspection links collectives screen report defects plan history child coordinator fleet)
   set(outputs ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.h)
   set(plugin)
   if(name MATCHES "coordinator|fleet")
@@ -11,8 +11,8 @@ foreach(name inspection links collectives report defects plan history child coor
     OUTPUT ${outputs}
     COMMAND ${PROTOC} --experimental_allow_proto3_optional -I ${PROJECT_SOURCE_DIR}
             --cpp_out=${PROJECT_BINARY_DIR} ${plugin} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
-    DEPENDS ${name}.proto inspection.proto links.proto collectives.proto report.proto defects.proto plan.proto history.proto
-            coordinator.proto)
+    DEPENDS ${name}.proto inspection.proto links.proto collectives.proto screen.proto report.proto defects.proto
+            plan.proto history.proto coordinator.proto)
   list(APPEND sources ${outputs})
 endforeach()
 

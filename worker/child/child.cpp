@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "catalog/planned.h"
+#include "catalog/screen.h"
 #include "common/clock.h"
 #include "worker/child/process.h"
 #include "worker/child/trial_rank.h"
@@ -92,6 +93,11 @@ pb::Event run_test(Card& card, const pb::CardAddress& address, const std::string
                            .digest_passes = static_cast<int>(plan.digest_passes()),
                            .under_load = make_pulse(),
                            .soak_on_library = soaks_on_library()};
+  if (is_screen(test)) {
+    if (plan.has_screen_seed()) request.seed = plan.screen_seed();
+    if (plan.has_replay())
+      request.replay = {plan.replay().unit(), parse_seed(plan.replay().seed()).value_or(0)};
+  }
   if (const auto passed = job.passed_kernels().find(address.uuid()); passed != job.passed_kernels().end())
     request.passed_kernels = {passed->second.names().begin(), passed->second.names().end()};
   card.progressed = [test, attempt = job.attempt()](const Reading& so_far) {

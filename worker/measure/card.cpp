@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "catalog/tests.h"
+#include "catalog/screen.h"
 #include "common/statistics.h"
 #include "kernels/soak/soak_plan.h"
 
@@ -13,6 +13,10 @@ namespace {
 // Healthy SMs agree within 0.2%. This decides only what is stored; the policy decides what is a fault.
 constexpr double outlying_share = 0.005;
 constexpr std::size_t max_outliers = 16;
+
+std::uint32_t clamped(std::uint64_t count) {
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(count, UINT32_MAX));
+}
 
 void summarise_sms(const std::vector<kernels::SmRate>& sms, pb::Result& result) {
   std::vector<double> rates;
@@ -65,9 +69,7 @@ pb::Telemetry soak_telemetry(const Reading& reading) {
   carry(&T::has_thermal_share, &T::thermal_share, &T::set_thermal_share);
   carry(&T::has_power_brake_share, &T::power_brake_share, &T::set_power_brake_share);
   carry(&T::has_set_clock_share, &T::set_clock_share, &T::set_set_clock_share);
-  const auto sum = [](std::uint64_t a, std::uint64_t b) {
-    return static_cast<std::uint32_t>(std::min<std::uint64_t>(a + b, UINT32_MAX));
-  };
+  const auto sum = [](std::uint64_t a, std::uint64_t b) { return clamped(a + b); };
   for (const T& window : all) {
     if (window.has_new_corrected_errors())
       whole.set_new_corrected_errors(sum(whole.new_corrected_errors(), window.new_corrected_errors()));
@@ -88,6 +90,44 @@ void store_windows(const Reading& reading, pb::Result& result) {
     const pb::Telemetry& telemetry = reading.window_telemetry.at(i);
     if (telemetry.ByteSizeLong() > 0) *stored.mutable_telemetry() = telemetry;
   }
+}
+
+void store_launch(const kernels::UnitLaunch& launch, pb::UnitLaunch& stored) {
+  stored.set_unit(launch.unit);
+  stored.set_seed(seed_text(launch.seed));
+}
+
+void store_miscount(const kernels::Miscount& miscount, pb::Miscount& stored) {
+  store_launch(miscount.launch, *stored.mutable_launch());
+  if (miscount.sm) stored.set_sm(*miscount.sm);
+  stored.set_at_seconds(miscount.at_seconds);
+  stored.set_at_full_load(miscount.at_full_load);
+  stored.set_times(clamped(miscount.times));
+  stored.set_repeats(miscount.repeats);
+  stored.set_wrong_repeats(miscount.wrong_repeats);
+}
+
+void store_screening(const kernels::Screening& screening, pb::Screening& stored) {
+  stored.set_seed(seed_text(screening.seed));
+  stored.set_compiler(screening.compiler);
+  stored.set_seconds(screening.seconds);
+  stored.set_turns(screening.turns);
+  stored.set_rounds(clamped(screening.rounds));
+  for (const std::uint64_t round : screening.digest_rounds) stored.add_digest_rounds(clamped(round));
+  for (const kernels::ScreenedUnit& unit : screening.units) {
+    pb::Screening::Unit& entry = *stored.add_units();
+    entry.set_name(unit.name);
+    entry.set_operations(static_cast<float>(unit.operations));
+    // The upper half of the product depends on every bit of the digest.
+    for (const std::uint64_t digest : unit.digests)
+      entry.add_digests(static_cast<std::uint32_t>(digest * 0x9e3779b97f4a7c15 >> 32));
+  }
+  for (const std::string& unit : screening.units_left_out) stored.add_units_left_out(unit);
+  for (const kernels::Miscount& miscount : screening.miscounts)
+    store_miscount(miscount, *stored.add_miscounts());
+  if (screening.full_load_clock_mhz) stored.set_full_load_clock_mhz(*screening.full_load_clock_mhz);
+  if (screening.light_load_clock_mhz) stored.set_light_load_clock_mhz(*screening.light_load_clock_mhz);
+  if (screening.replay) store_launch(*screening.replay, *stored.mutable_replay());
 }
 
 }  // namespace
@@ -140,6 +180,7 @@ pb::Result to_result(const std::string& test, unsigned attempt, const Reading& r
   if (!measured.remark.empty()) result.set_remark(measured.remark);
   *result.mutable_copies() = {reading.copies.begin(), reading.copies.end()};
   *result.mutable_nvlinks() = {reading.nvlinks.begin(), reading.nvlinks.end()};
+  if (measured.screening) store_screening(*measured.screening, *result.mutable_screening());
   store_windows(reading, result);
   const pb::Telemetry telemetry = soak_telemetry(reading);
   if (telemetry.ByteSizeLong() > 0) *result.mutable_telemetry() = telemetry;
