@@ -14,6 +14,8 @@ add_library(
   pipes/scalar_workload.cpp
   pipes/tensor_workload.cpp
   roofline/intensity_workload.cpp
+  screen/screen_plan.cpp
+  screen/screen_tally.cpp
   screen/unit_names.cpp
   soak/soak_plan.cpp
   soak/soak_tally.cpp)
@@ -42,7 +44,12 @@ target_sources(
           roofline/intensity.cpp
           runtime/list_devices.cpp
           runtime/runtime.cpp
+          screen/built_units.cpp
+          screen/launcher.cpp
+          screen/screen.cpp
+          screen/tensor_map.cpp
           soak/library_load.cpp
+          soak/memory_traffic.cpp
           soak/pipe_load.cpp
           soak/soak.cpp)
 target_compile_definitions(fleetpeak_kernels PUBLIC FLEETPEAK_HAS_KERNELS)
@@ -105,4 +112,15 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
   fleetpeak_kernel_sources(SOURCES pipes/sm100_tcgen05_int8.cu SASS 100a 110a)
   fleetpeak_kernel_sources(SOURCES pipes/sm120_mma.cu SASS 120f)
 endif()
-include(screen/sources.cmake)
+
+# The units of `screen`. A future chip compiles their PTX.
+fleetpeak_kernel_sources(SOURCES screen/units/sm60.cu SASS 60 61 70 75 80 90 100 110 120 PTX 90)
+fleetpeak_kernel_sources(SOURCES screen/units/sm75.cu SASS 75 80 90 100 110 120 PTX 90)
+fleetpeak_kernel_sources(SOURCES screen/units/sm80.cu SASS 80 90 100 110 120 PTX 90)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.4)
+  fleetpeak_kernel_sources(SOURCES screen/units/sm89.cu SASS 89 90 100f 110f 120f PTX 90)
+  fleetpeak_kernel_sources(SOURCES screen/units/sm90.cu SASS 90 100 110 120 PTX 90)
+endif()
+fleetpeak_kernel_sources(SOURCES screen/units/sm90a.cu SASS 90a)
+# A test build has its own list of units, so the linker must be able to leave this one out.
+set_property(SOURCE screen/built_units.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -9,6 +9,7 @@
 #include "kernels/harness/rig.h"
 #include "kernels/memory/memory_harness.h"
 #include "kernels/pipes/families.h"
+#include "kernels/screen/screen.h"
 
 namespace fleetpeak::kernels {
 namespace {
@@ -21,8 +22,6 @@ bool portable_only() {
 }  // namespace
 
 struct Device::State {
-  using Clock = std::chrono::steady_clock;
-
   explicit State(int device)
       : ordinal(device),
         cc(attribute(cudaDevAttrComputeCapabilityMajor, device) * 10 +
@@ -50,7 +49,7 @@ struct Device::State {
     };
     return {ordinal,      cc,
             catalog_cc,   stream,
-            pipe_harness, memory_harness,
+            pipe_harness, memory_harness, screen,
             pipe_of,      [this](std::string_view kernel) { return pipe(kernel); }};
   }
 
@@ -61,6 +60,7 @@ struct Device::State {
   Stream stream;
   PipeHarness pipe_harness;
   MemoryHarness memory_harness;
+  std::unique_ptr<Screen> screen;
   Clock::time_point warm_until;
 };
 
@@ -86,10 +86,10 @@ std::optional<Measurement> Device::run(const Request& request) {
   }
   const std::optional<Kernel> kernel = state_->choose_kernel(request.test);
   if (!kernel) return std::nullopt;
-  if (State::Clock::now() > state_->warm_until) state_->pipe_harness.warm_up(*warm_up);
+  if (Clock::now() > state_->warm_until) state_->pipe_harness.warm_up(*warm_up);
   std::optional<Measurement> result = std::get<Runner*>(kernel->runner)(state_->rig(), request);
   if (!result) return std::nullopt;
-  state_->warm_until = State::Clock::now() + std::chrono::milliseconds(500);
+  state_->warm_until = Clock::now() + std::chrono::milliseconds(500);
   if (result->launches == 0 && result->verified) {
     throw CudaError(
         cudaErrorLaunchOutOfResources,

@@ -8,14 +8,13 @@
 namespace fleetpeak::kernels::gemm {
 namespace {
 
-int side_on(const Rig& rig, const Type& type, std::size_t operand_sets) {
+int side_on(const Rig& rig, const Type& type) {
   const std::size_t free_bytes = free_device_bytes();
   const Capacity capacity{.cc = rig.cc,
                           .sm_clocks_per_second = 1e3 * attribute(cudaDevAttrClockRate, rig.ordinal) *
                                                   attribute(cudaDevAttrMultiProcessorCount, rig.ordinal),
                           .fp64_ratio = attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, rig.ordinal),
-                          // `side_for` counts four matrices, and each further set has an answer of its own.
-                          .free_bytes = free_bytes * 4 / (3 + operand_sets)};
+.free_bytes = free_bytes};
   if (const std::optional<int> side = side_for(type, capacity)) return *side;
   throw CudaError(cudaErrorMemoryAllocation,
                   fmt::format("only {} MiB of the card's memory are free, too little for the matrices",
@@ -25,31 +24,29 @@ int side_on(const Rig& rig, const Type& type, std::size_t operand_sets) {
 }  // namespace
 
 std::unique_ptr<CheckedProduct> CheckedProduct::make(const Rig& rig, std::string_view test,
-                                                     std::uint64_t seed, std::size_t operand_sets) {
+                                                     std::uint64_t seed) {
   if (!library_version()) return nullptr;
   const Type& type = type_of(test);
   std::unique_ptr<CheckedProduct> product(
-      new CheckedProduct(rig.stream, type, side_on(rig, type, operand_sets), seed, operand_sets));
+      new CheckedProduct(rig.stream, type, side_on(rig, type), seed));
   if (!product->choose_algorithm()) return nullptr;
   return product;
 }
 
-CheckedProduct::CheckedProduct(const Stream& stream, const Type& type, int side, std::uint64_t seed,
-                               std::size_t operand_sets)
+CheckedProduct::CheckedProduct(const Stream& stream, const Type& type, int side, std::uint64_t seed)
     : stream_(stream),
       type_(type),
       side_(side),
       seed_(seed),
-      operand_sets_(operand_sets),
       bytes_(matrix_bytes(type.result, side)),
       product_(type, side, stream),
-      answers_(allocate_on_device(bytes_ * operand_sets)) {}
+      answer_(allocate_on_device(bytes_)) {}
 
 // The fastest of the library's first few guesses. They take turns, so that a falling clock favours none.
 bool CheckedProduct::choose_algorithm() {
   constexpr int guesses = 4;
   constexpr int turns = 3;
-  use_operands(0);
+  use_operands(seed_);
   std::vector<lt::Heuristic> algorithms = product_.algorithms(guesses);
   // The first launch of each also loads its code.
   std::erase_if(algorithms, [&](const lt::Heuristic& algorithm) { return !product_.multiply(algorithm); });
@@ -66,32 +63,19 @@ bool CheckedProduct::choose_algorithm() {
   return count > 0;
 }
 
-std::string CheckedProduct::check_and_learn(std::optional<int> flipped_place) {
+std::string CheckedProduct::check_exactly(std::optional<int> flipped_place) {
   const ExactProduct exact = exact_product(type_, side_, seed_);
   fill_repeating(stream_, product_.a(), matrix_bytes(type_.operand, side_), exact.a);
   fill_repeating(stream_, product_.b(), matrix_bytes(type_.operand, side_), exact.b);
   fill_repeating(stream_, answer(), bytes_, exact.result);
-  stream_.fill(product_.result(), poison_byte, bytes_);
+  poison();
   multiply();
   if (flipped_place) flip_bit(*flipped_place);
   const DeviceMemory memory = allocate_on_device(sizeof(Comparison));
   auto* const found = reinterpret_cast<Comparison*>(memory.get());
   stream_.fill(found, 0, sizeof(Comparison));
   compare(found);
-  const Comparison with_host = stream_.download(found, 1).front();
-
-  for (std::size_t set = 0; set < operand_sets_; ++set) {
-    use_operands(set);
-    multiply();
-    stream_.copy(answer(), product_.result(), bytes_);
-    stream_.fill(product_.result(), poison_byte, bytes_);
-  }
-  return describe(with_host, "the host's reference");
-}
-
-void CheckedProduct::use_operands(std::size_t set) {
-  set_ = set;
-  product_.randomise_operands(seed_ + set);
+  return describe(stream_.download(found, 1).front(), "the host's reference");
 }
 
 // A launch that is refused now leaves the poison, which the comparison finds.

@@ -7,11 +7,15 @@
 namespace fleetpeak::kernels {
 
 std::optional<Measurement> measure_gemm(const Rig& rig, const Request& request) {
-  const auto product = gemm::CheckedProduct::make(rig, request.test, request.seed, 1);
+  const auto product = gemm::CheckedProduct::make(rig, request.test, request.seed);
   if (!product) return std::nullopt;
   // Even SMs' flips go to the exact product, and odd ones' to a timed one, so that both checks can be shown.
   const int flip = request.flip_bit_on_sm.value_or(no_sm);
-  std::string mismatch = product->check_and_learn(flip % 2 == 0 ? std::optional(flip) : std::nullopt);
+  std::string mismatch = product->check_exactly(flip % 2 == 0 ? std::optional(flip) : std::nullopt);
+  product->use_operands(request.seed);
+  product->multiply();
+  product->learn();
+  product->poison();
 
   const DeviceMemory memory = allocate_on_device(sizeof(Comparison) * most_launches_in_batch);
   auto* const comparisons = reinterpret_cast<Comparison*>(memory.get());

@@ -46,12 +46,17 @@ struct Request {
   std::optional<int> flip_bit_on_sm;
   /// Called while timed work is in flight on the card, so that telemetry is read under load.
   std::function<void()> under_load;
-  /// Called with a soak's measurement so far: as each window ends, and at its first wrong answer.
+  /// Called with a soak's measurement so far: as each window ends, and at its first wrong answer. A screen
+  /// calls it at each new miscount.
   std::function<void(const Measurement&)> progressed;
   /// The unproven kernels that could stick, but have passed on this card. A soak may run on them.
   std::vector<std::string> passed_kernels;
+  /// Those that have at least given the right answer. A screen may run them.
+  std::vector<std::string> right_kernels;
   /// A soak runs on cuBLASLt even where one of our kernels would do.
   bool soak_on_library = false;
+  /// Of a soak's own operands. Unlike `seed`, which gives the digest, it differs from run to run.
+  std::uint64_t fresh_seed = 0;
   /// A screen runs this launch over and over, in the place of fresh ones.
   std::optional<UnitLaunch> replay;
   /// The screen that follows a soak. A long soak gives it most of its time in turns between its own windows.

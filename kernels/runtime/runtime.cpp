@@ -38,9 +38,9 @@ int attribute(cudaDeviceAttr which, int ordinal) {
   return value;
 }
 
-bool can_run(void (*kernel)(PipeArguments)) {
+bool has_code(const void* kernel) {
   cudaFuncAttributes attributes{};
-  const cudaError_t status = cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(kernel));
+  const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel);
   switch (status) {
     case cudaErrorNoKernelImageForDevice:
     case cudaErrorInvalidDeviceFunction:
@@ -81,10 +81,20 @@ double seconds_between(const Event& start, const Event& stop) {
   return milliseconds / 1e3;
 }
 
-Stream::Stream() : start_(make_event()), stop_(make_event()) {
+Stream::Stream(Priority priority) : start_(make_event()), stop_(make_event()) {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  // Lower numbers come first, and the default is the last.
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority == Priority::high ? -1 : 0),
+        "cudaStreamCreateWithPriority");
   stream_.reset(stream);
+}
+
+void Stream::launch_code(const void* kernel, unsigned blocks, unsigned threads, std::size_t shared_bytes,
+                         void* arguments, unsigned cluster_blocks) const {
+  cudaLaunchAttribute cluster{.id = cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {cluster_blocks, 1, 1};
+  const cudaLaunchConfig_t config{blocks, threads, shared_bytes, get(), &cluster, cluster_blocks > 1 ? 1U : 0U};
+  check(cudaLaunchKernelExC(&config, kernel, &arguments), "cudaLaunchKernel");
 }
 
 void Stream::fill(void* to, int byte, std::size_t bytes) const {

@@ -19,7 +19,11 @@ void check(cudaError_t status, const char* call);
 int attribute(cudaDeviceAttr which, int ordinal);
 
 /// Whether the program holds code for this kernel that the current device and its driver can run.
-bool can_run(void (*kernel)(PipeArguments));
+bool has_code(const void* kernel);
+template <class Arguments>
+bool can_run(void (*kernel)(Arguments)) {
+  return has_code(reinterpret_cast<const void*>(kernel));
+}
 
 template <auto destroy>
 struct Destroy {
@@ -45,7 +49,9 @@ double seconds_between(const Event& start, const Event& stop);
 
 class Stream {
  public:
-  Stream();
+  /// Where blocks of both wait for room on an SM, those of a high stream get it.
+  enum class Priority { high, low };
+  explicit Stream(Priority priority = Priority::high);
   cudaStream_t get() const { return stream_.get(); }
 
   void fill(void* to, int byte, std::size_t bytes) const;
@@ -55,11 +61,8 @@ class Stream {
 
   template <class Arguments>
   void launch(void (*kernel)(Arguments), unsigned blocks, unsigned threads, std::size_t shared_bytes,
-              Arguments arguments) const {
-    void* pointer = &arguments;
-    check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), blocks, threads, &pointer, shared_bytes,
-                           get()),
-          "cudaLaunchKernel");
+              Arguments arguments, unsigned cluster_blocks = 1) const {
+    launch_code(reinterpret_cast<const void*>(kernel), blocks, threads, shared_bytes, &arguments, cluster_blocks);
   }
 
   template <class Record>
@@ -77,6 +80,9 @@ class Stream {
                    const std::function<void()>& under_load) const;
 
  private:
+  void launch_code(const void* kernel, unsigned blocks, unsigned threads, std::size_t shared_bytes,
+                   void* arguments, unsigned cluster_blocks) const;
+
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
   Event start_;
   Event stop_;

@@ -12,8 +12,8 @@ namespace fleetpeak::kernels::screen {
 
 /// Of global memory for each block. It is more than any L1 cache holds beside half of the shared memory.
 inline constexpr std::size_t scratch_bytes = 192 << 10;
-/// Of random bits that the kernel only reads. That is more than the constant cache of an SM holds.
-inline constexpr std::size_t input_bytes = 60 << 10;
+/// Of random bits that the kernel only reads. A copy of them must fit into constant memory.
+inline constexpr std::size_t input_bytes = 48 << 10;
 /// A tensor map describes the scratch memory in rows of this length, and moves so many of them at once.
 inline constexpr unsigned map_row_bytes = 128;
 inline constexpr unsigned map_box_rows = 64;

@@ -1,4 +1,5 @@
-// A soak's load on cuBLASLt. The card compares every element of every result, between the products.
+// A soak's load on cuBLASLt. Between the products, the card compares every element of each result with that of
+// the batch's first.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -11,29 +12,31 @@ namespace {
 
 class LibraryLoad : public QueuedLoad {
  public:
-  LibraryLoad(const Stream& stream, std::unique_ptr<gemm::CheckedProduct> product)
+  LibraryLoad(const Stream& stream, std::unique_ptr<gemm::CheckedProduct> product, std::uint64_t seed)
       : stream_(stream),
+        seed_(seed),
         product_(std::move(product)),
         launches_(static_cast<std::size_t>(
-            std::clamp(std::round(soak_batch_seconds / product_->seconds()), 1.0, most_products))),
+            std::clamp(std::round(soak_batch_seconds / product_->seconds()), 2.0, most_products))),
         comparisons_(allocate_on_device(sizeof(Comparison) * launches_)),
         downloads_(allocate_pinned(sizeof(Comparison) * launches_ * soak_batches_queued)),
         timers_(launches_ * soak_batches_queued) {}
 
   Measurement prepare() override {
-    const std::string mismatch = product_->check_and_learn(std::nullopt);
+    const std::string mismatch = product_->check_exactly(std::nullopt);
     return {.verified = mismatch.empty(), .mismatch = mismatch};
   }
 
   void launch(std::size_t batch, std::optional<int> flip_bit_on_sm) override {
-    product_->use_operands(batch % soak_operand_sets);
+    product_->use_operands(mix(seed_ + batch));
     stream_.fill(comparisons(), 0, sizeof(Comparison) * launches_);
     for (std::size_t launch = 0; launch < launches_; ++launch) {
       const Timer& timer = timers_[slot_of(batch) + launch];
       stream_.record(timer.start);
       product_->multiply();
       stream_.record(timer.stop);
-      if (flip_bit_on_sm && launch == 0) product_->flip_bit(*flip_bit_on_sm);
+      if (launch == 0) product_->learn();
+      if (flip_bit_on_sm && launch == 1) product_->flip_bit(*flip_bit_on_sm);
       product_->compare(comparisons() + launch);
     }
   }
@@ -69,6 +72,7 @@ class LibraryLoad : public QueuedLoad {
   }
 
   const Stream& stream_;
+  std::uint64_t seed_;
   std::unique_ptr<gemm::CheckedProduct> product_;
   std::size_t launches_;
   DeviceMemory comparisons_;
@@ -79,9 +83,9 @@ class LibraryLoad : public QueuedLoad {
 }  // namespace
 
 std::unique_ptr<QueuedLoad> make_library_load(const Rig& rig, const Request& request, std::string_view test) {
-  auto product = gemm::CheckedProduct::make(rig, test, request.seed, soak_operand_sets);
+  auto product = gemm::CheckedProduct::make(rig, test, request.seed);
   if (!product) return nullptr;
-  return std::make_unique<LibraryLoad>(rig.stream, std::move(product));
+  return std::make_unique<LibraryLoad>(rig.stream, std::move(product), request.fresh_seed);
 }
 
 }  // namespace fleetpeak::kernels

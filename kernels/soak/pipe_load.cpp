@@ -2,8 +2,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
+#include "kernels/harness/buffers.h"
+#include "kernels/harness/operand_masks.h"
 #include "kernels/harness/pacing.h"
 #include "kernels/harness/pipe_tally.h"
 #include "kernels/soak/queued_load.h"
@@ -31,24 +34,21 @@ class PipeLoad : public QueuedLoad {
     cudaFuncAttributes attributes{};
     kernels::check(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(pipe_.entry)),
                    "cudaFuncGetAttributes");
-    shared_bytes_ = attributes.maxDynamicSharedSizeBytes;
-    Random seeds(request_.seed);
-    for (OperandSet& operands : operands_) {
-      const Workload workload = (pipe_.random != nullptr ? pipe_.random : pipe_.timed)(seeds.next());
-      operands.memory = allocate_on_device(workload.operands.size());
-      rig_.stream.copy(operands.memory.get(), workload.operands.data(), workload.operands.size());
-      rig_.stream.wait();
-      if (workload.answer) operands.answer = workload.answer(passes_);
-    }
+    // The rest is for the blocks that load the memory beside it.
+    shared_bytes_ = attributes.maxDynamicSharedSizeBytes - (16 << 10);
+    operand_bytes_ = pipe_.timed(0).operands.size();
+    operands_ = allocate_on_device(operand_bytes_ * (is_tensor() ? launches_in_batch : 1));
+    if (!is_tensor()) uploads_ = allocate_pinned(operand_bytes_ * soak_batches_queued);
     return burst;
   }
 
   void launch(std::size_t batch, std::optional<int> flip_bit_on_sm) override {
+    make_operands(batch);
     rig_.stream.fill(records(), poison_byte, sizeof(SmRecord) * batch_records_);
     for (int launch = 0; launch < launches_in_batch; ++launch) {
       rig_.stream.launch(
           pipe_.entry, sms_, pipe_.threads, shared_bytes_,
-          PipeArguments{.operands = operands_[batch % soak_operand_sets].memory.get(),
+          PipeArguments{.operands = operands_.get() + (is_tensor() ? launch * operand_bytes_ : 0),
                         .records = records() + std::ptrdiff_t{launch} * sms_,
                         .passes = passes_,
                         .flip_bit_on_sm = std::exchange(flip_bit_on_sm, std::nullopt).value_or(no_sm)});
@@ -61,16 +61,14 @@ class PipeLoad : public QueuedLoad {
 
   CheckedBatch check(std::size_t batch, double event_seconds) override {
     const Launch found(download_of(batch), batch_records_);
-    std::optional<std::uint64_t>& answer = operands_[batch % soak_operand_sets].answer;
-    if (!answer) answer = commonest_answer(found);
-
     const double ops_per_sm = pipe_.ops_per_pass * passes_;
     PipeTally answers(ops_per_sm);
-    answers.check(found, *answer,
-                  pipe_.random != nullptr ? "at first most SMs gave" : "the host's reference is");
     std::vector<Launch> launches;
-    for (std::size_t first = 0; first < batch_records_; first += sms_)
-      launches.push_back(found.subspan(first, sms_));
+    for (std::size_t first = 0; first < batch_records_; first += sms_) {
+      const Launch launch = launches.emplace_back(found.subspan(first, sms_));
+      is_tensor() ? answers.check(launch, commonest_answer(launch), "most SMs gave")
+                  : answers.check(launch, references_[batch % soak_batches_queued], "the host's reference is");
+    }
     const std::optional<double> own_seconds = answers.time(launches);
     Measurement measured = answers.measurement();
     if (own_seconds) measured.event_ratio = event_seconds / *own_seconds;
@@ -80,11 +78,22 @@ class PipeLoad : public QueuedLoad {
  private:
   static constexpr int launches_in_batch = static_cast<int>(soak_batch_seconds / launch_seconds);
 
-  struct OperandSet {
-    DeviceMemory memory;
-    /// The host's where it knows it, else what most SMs gave the first time.
-    std::optional<std::uint64_t> answer;
-  };
+  bool is_tensor() const { return pipe_.random != nullptr; }
+
+  /// The card makes a tensor pipe's, anew for each launch. The other pipes keep an error only in operands that
+  /// the host has planned, so theirs are new in each batch.
+  void make_operands(std::size_t batch) {
+    const std::uint64_t seed = mix(request_.fresh_seed + batch);
+    if (is_tensor()) {
+      const OperandMask mask = ordinary_operands(pipe_.operand);
+      return fill_random(rig_.stream, operands_.get(), operand_bytes_ * launches_in_batch, seed, mask.keep, mask.set);
+    }
+    const Workload workload = pipe_.timed(seed);
+    references_[batch % soak_batches_queued] = workload.answer(passes_);
+    std::byte* const upload = uploads_.get() + batch % soak_batches_queued * operand_bytes_;
+    std::memcpy(upload, workload.operands.data(), operand_bytes_);
+    rig_.stream.copy(operands_.get(), upload, operand_bytes_);
+  }
 
   SmRecord* records() const { return reinterpret_cast<SmRecord*>(records_.get()); }
   SmRecord* download_of(std::size_t batch) const {
@@ -100,7 +109,10 @@ class PipeLoad : public QueuedLoad {
   PinnedMemory downloads_;
   int passes_ = 0;
   std::size_t shared_bytes_ = 0;
-  std::array<OperandSet, soak_operand_sets> operands_;
+  std::size_t operand_bytes_ = 0;
+  DeviceMemory operands_;
+  PinnedMemory uploads_;
+  std::array<std::uint64_t, soak_batches_queued> references_{};
 };
 
 }  // namespace

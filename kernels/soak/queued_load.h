@@ -11,7 +11,6 @@ namespace fleetpeak::kernels {
 /// Together a quarter of a second: the card has work while the host checks, asks NVML or is descheduled.
 inline constexpr double soak_batch_seconds = 0.064;
 inline constexpr std::size_t soak_batches_queued = 4;
-inline constexpr std::size_t soak_operand_sets = 4;
 
 struct CheckedBatch {
   Measurement measured;
@@ -27,7 +26,7 @@ class QueuedLoad {
 
   /// Comes first. It holds the kernel to the host's reference, which random data cannot.
   virtual Measurement prepare() = 0;
-  /// Puts a batch into the stream.
+  /// Puts a batch into the stream, with operands that no other batch has had.
   virtual void launch(std::size_t batch, std::optional<int> flip_bit_on_sm) = 0;
   /// Puts the copy of its answers into the stream.
   virtual void download(std::size_t batch) = 0;

@@ -7,6 +7,8 @@
 #include "common/clock.h"
 #include "kernels/catalog/catalog.h"
 #include "kernels/memory/memory_harness.h"
+#include "kernels/screen/screen.h"
+#include "kernels/soak/memory_traffic.h"
 #include "kernels/soak/queued_load.h"
 #include "kernels/soak/soak_plan.h"
 #include "kernels/soak/soak_tally.h"
@@ -16,7 +18,7 @@ namespace {
 
 struct QueuedBatch {
   std::size_t number = 0;
-  std::size_t load = 0;
+  PlannedWindow window;
   bool ends_window = false;
   Event start = make_event();
   Event stop = make_event();
@@ -29,16 +31,21 @@ class Soak {
 
   Measurement run() {
     choose_loads();
-    const std::vector<PlannedWindow> plan = plan_windows(request_.seconds, loads_.size());
+    const int turns = request_.screen != nullptr ? plan_screen(request_.screen->seconds).cycles - 1 : 0;
+    std::vector<PlannedWindow> plan = plan_windows(request_.seconds, loads_.size(), turns);
     prepare_loads(std::ranges::max(plan, {}, &PlannedWindow::load).load + 1);
+    if (std::ranges::any_of(plan, &PlannedWindow::with_memory)) traffic_ = MemoryTraffic::make(rig_, request_.fresh_seed);
+    for (PlannedWindow& window : plan) window.with_memory &= traffic_ != nullptr;
     started_ = Clock::now();
     for (const PlannedWindow& window : plan) {
       if (&window == &plan[plan.size() / 2]) flip_ = request_.flip_bit_on_sm;
       queued_[window.load] ? queue_window(window) : run_memory_window(window);
+      for (int turn = 0; turn < window.screen_turns; ++turn) give_screen_a_turn();
     }
     drain();
     Measurement result = so_far();
     result.details = {{"loaded_share", std::min(1.0, loaded_seconds_ / seconds_since(started_))}};
+    if (traffic_) result.details.emplace_back("dram_gb_per_s_beside", traffic_->gb_per_s());
     return result;
   }
 
@@ -71,7 +78,7 @@ class Soak {
       if (!queued_[load]) queued_[load] = make_pipe_load(rig_, request_, *rig_.pipe(kernel.name));
       const Measurement burst = queued_[load]->prepare();
       if (load == 0) digest_ = burst.digest;
-      take_verdict(burst, load, 0);
+      take_verdict(burst, test, 0);
     }
     // The library has just been right on this card, so a later mismatch is not for lack of a trial.
     kernel_.proven |= is_library(loads_.front()) && !was_wrong_;
@@ -84,12 +91,13 @@ class Soak {
       const double ends_at =
           seconds_since(started_) + static_cast<double>(queue_.size() + 1) * batch_seconds_;
       const QueuedBatch& batch = queue_.emplace_back(
-          QueuedBatch{batches_++, window.load, ends_at + batch_seconds_ / 2 >= window.end_seconds});
+          QueuedBatch{batches_++, window, ends_at + batch_seconds_ / 2 >= window.end_seconds});
       rig_.stream.record(batch.start);
       load.launch(batch.number, std::exchange(flip_, std::nullopt));
       rig_.stream.record(batch.stop);
       load.download(batch.number);
       rig_.stream.record(batch.downloaded);
+      if (window.with_memory) traffic_->launch(batch.number, batch.start);
     } while (!queue_.back().ends_window);
   }
 
@@ -100,10 +108,12 @@ class Soak {
     check(cudaEventSynchronize(batch.downloaded.get()), "cudaEventSynchronize");
     batch_seconds_ = seconds_between(batch.start, batch.stop);
     loaded_seconds_ += batch_seconds_;
-    const auto [measured, work, seconds] = queued_[batch.load]->check(batch.number, batch_seconds_);
+    const auto [measured, work, seconds] = queued_[batch.window.load]->check(batch.number, batch_seconds_);
     tally_.time(measured, work, seconds);
-    take_verdict(measured, batch.load, seconds_since(started_));
-    if (batch.ends_window) end_window(batch.load);
+    const std::string load = load_name(loads_[batch.window.load].test, batch.window);
+    take_verdict(measured, load, seconds_since(started_));
+    if (batch.window.with_memory) take_verdict(traffic_->check(batch.number, batch_seconds_), load, seconds_since(started_));
+    if (batch.ends_window) end_window(load);
     queue_.pop_front();
   }
 
@@ -111,27 +121,36 @@ class Soak {
     while (!queue_.empty()) collect();
   }
 
+  void give_screen_a_turn() {
+    // While the card still has work.
+    if (!rig_.screen) rig_.screen = std::make_unique<Screen>(rig_, *request_.screen);
+    drain();
+    const Clock::time_point began = Clock::now();
+    rig_.screen->take_turn(*request_.screen);
+    started_ += Clock::now() - began;
+  }
+
   void run_memory_window(const PlannedWindow& window) {
     drain();
     const Clock::time_point began = Clock::now();
     do {
       const Measurement copies = rig_.memory.measure_dram(
-          DramAccess::copy, {.seed = request_.seed, .seconds = 0.03, .under_load = request_.under_load});
+          DramAccess::copy, {.seed = request_.fresh_seed, .seconds = 0.03, .under_load = request_.under_load});
       tally_.time(copies, copies.value, 1);
-      take_verdict(copies, window.load, seconds_since(started_));
+      take_verdict(copies, loads_[window.load].test, seconds_since(started_));
     } while (seconds_since(started_) < window.end_seconds);
     loaded_seconds_ += seconds_since(began);
-    end_window(window.load);
+    end_window(loads_[window.load].test);
   }
 
-  void take_verdict(const Measurement& checked, std::size_t load, double at_seconds) {
-    tally_.check(checked, loads_[load].test, at_seconds);
+  void take_verdict(const Measurement& checked, const std::string& load, double at_seconds) {
+    tally_.check(checked, load, at_seconds);
     if (!checked.verified && !std::exchange(was_wrong_, true) && request_.progressed)
       request_.progressed(so_far());
   }
 
-  void end_window(std::size_t load) {
-    tally_.end_window(loads_[load].test, seconds_since(started_));
+  void end_window(const std::string& load) {
+    tally_.end_window(load, seconds_since(started_));
     if (request_.progressed) request_.progressed(so_far());
   }
 
@@ -148,6 +167,7 @@ class Soak {
   std::vector<SoakLoad> loads_;
   /// By load. The memory's is null, since its copies do not wait in the queue.
   std::vector<std::unique_ptr<QueuedLoad>> queued_;
+  std::unique_ptr<MemoryTraffic> traffic_;
   KernelInfo kernel_;
   std::optional<std::uint64_t> digest_;
   std::string remark_;

@@ -14,6 +14,15 @@ target_sources(kernels_test PRIVATE cublaslt_abi_test.cpp memory_gpu_test.cpp ot
 target_link_libraries(kernels_test PRIVATE CUDA::cudart_static)
 set_target_properties(kernels_test PROPERTIES CUDA_STANDARD 17 CUDA_ARCHITECTURES 90)
 
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.4)
+  # Objects, so that they come before the library's own units.
+  add_library(planted_units OBJECT planted/planted.cu)
+  fleetpeak_target(planted_units)
+  target_link_libraries(planted_units PUBLIC CUDA::cudart_static)
+  set_target_properties(planted_units PROPERTIES CUDA_STANDARD 17 CUDA_ARCHITECTURES OFF)
+  target_compile_options(planted_units PRIVATE -gencode=arch=compute_90a,code=sm_90a)
+endif()
+
 fleetpeak_test(machine_code_test SOURCES applied_machine_code_test.cpp machine_code.cpp machine_code_test.cpp
                LIBRARIES fleetpeak_kernels fleetpeak::peaks CUDA::cudart_static)
 find_program(FLEETPEAK_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR})

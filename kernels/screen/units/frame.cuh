@@ -99,10 +99,15 @@ __global__ void __launch_bounds__(block_threads<Definition>, 1) screen_unit(cons
   });
 }
 
-template <class Results, class... Definitions>
-std::vector<Unit> units_of() {
-  return {Unit{Definitions::name, screen_unit<Definitions, Results>, block_threads<Definitions>,
-               Definitions::rounds, Definitions::needs, Definitions::constants()}...};
+template <class Definition, class Results>
+Unit unit_of() {
+  return {Definition::name, screen_unit<Definition, Results>, block_threads<Definition>,
+          Definition::rounds, Definition::needs, Definition::constants()};
 }
+
+template <class... Definitions>
+struct UnitList {
+  static std::vector<Unit> units() { return {unit_of<Definitions, AsComputed>()...}; }
+};
 
 }  // namespace fleetpeak::kernels::screen

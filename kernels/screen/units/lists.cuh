@@ -1,4 +1,4 @@
-// The units, by the first chip that has their instructions. `Results` is as for a Lane.
+// The units, by the first chip that has their instructions.
 #pragma once
 
 #include "kernels/screen/units/atomics.cuh"
@@ -11,38 +11,22 @@
 
 namespace fleetpeak::kernels::screen {
 
+/// `Results` is as for a Lane.
 template <class Results>
-std::vector<Unit> units_from_60() {
-  return units_of<Results, Fp64Unit, Fp32Unit, Fp16Unit, IntegerUnit, Dp4aUnit, LogicUnit, ShiftUnit, CompareUnit,
+using UnitsFrom60 = UnitList<Fp64Unit, Fp32Unit, Fp16Unit, IntegerUnit, Dp4aUnit, LogicUnit, ShiftUnit, CompareUnit,
                   ExponentialUnit, ReciprocalUnit, SineUnit, ConvertUnit, ShuffleUnit, VoteUnit, RegistersUnit,
-                  SharedMemoryUnit, L1CacheUnit, ConstantCacheUnit<Results>, AtomicsUnit>();
-}
+                  SharedMemoryUnit, L1CacheUnit, ConstantCacheUnit<Results>, AtomicsUnit>;
 
-template <class Results>
-std::vector<Unit> units_from_75() {
-  return units_of<Results, UniformUnit, MatrixLoadUnit>();
-}
+using UnitsFrom75 = UnitList<UniformUnit, MatrixLoadUnit>;
 
-template <class Results>
-std::vector<Unit> units_from_80() {
-  return units_of<Results, Bf16Unit, ReduceUnit, AsyncCopyUnit, MmaSyncUnit>();
-}
+using UnitsFrom80 = UnitList<Bf16Unit, ReduceUnit, AsyncCopyUnit, MmaSyncUnit>;
 
-template <class Results>
-std::vector<Unit> units_from_89() {
-  return units_of<Results, ConvertFp8Unit>();
-}
+using UnitsFrom89 = UnitList<ConvertFp8Unit>;
 
-template <class Results>
-std::vector<Unit> units_from_90() {
-  return units_of<Results, MatrixStoreUnit, BulkCopyUnit, ClusterMemoryUnit>();
-}
+using UnitsFrom90 = UnitList<MatrixStoreUnit, BulkCopyUnit, ClusterMemoryUnit>;
 
-template <class Results>
-std::vector<Unit> units_of_90_alone() {
-  return units_of<Results, TensorFp64Unit, TensorTf32Unit, TensorFp16Unit, TensorAcc16Unit, TensorBf16Unit,
+using UnitsOf90Alone = UnitList<TensorFp64Unit, TensorTf32Unit, TensorFp16Unit, TensorAcc16Unit, TensorBf16Unit,
                   TensorFp8Unit, TensorInt8Unit, TensorTf32SparseUnit, TensorFp16SparseUnit, TensorAcc16SparseUnit,
-                  TensorBf16SparseUnit, TensorFp8SparseUnit, TensorInt8SparseUnit>();
-}
+                  TensorBf16SparseUnit, TensorFp8SparseUnit, TensorInt8SparseUnit>;
 
 }  // namespace fleetpeak::kernels::screen

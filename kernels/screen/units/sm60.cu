@@ -2,6 +2,6 @@
 
 namespace fleetpeak::kernels::screen {
 
-std::vector<Unit> sm60_units() { return units_from_60<AsComputed>(); }
+std::vector<Unit> sm60_units() { return UnitsFrom60<AsComputed>::units(); }
 
 }  // namespace fleetpeak::kernels::screen

@@ -2,6 +2,6 @@
 
 namespace fleetpeak::kernels::screen {
 
-std::vector<Unit> sm75_units() { return units_from_75<AsComputed>(); }
+std::vector<Unit> sm75_units() { return UnitsFrom75::units(); }
 
 }  // namespace fleetpeak::kernels::screen

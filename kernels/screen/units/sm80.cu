@@ -2,6 +2,6 @@
 
 namespace fleetpeak::kernels::screen {
 
-std::vector<Unit> sm80_units() { return units_from_80<AsComputed>(); }
+std::vector<Unit> sm80_units() { return UnitsFrom80::units(); }
 
 }  // namespace fleetpeak::kernels::screen

@@ -2,6 +2,6 @@
 
 namespace fleetpeak::kernels::screen {
 
-std::vector<Unit> sm89_units() { return units_from_89<AsComputed>(); }
+std::vector<Unit> sm89_units() { return UnitsFrom89::units(); }
 
 }  // namespace fleetpeak::kernels::screen

@@ -2,6 +2,6 @@
 
 namespace fleetpeak::kernels::screen {
 
-std::vector<Unit> sm90_units() { return units_from_90<AsComputed>(); }
+std::vector<Unit> sm90_units() { return UnitsFrom90::units(); }
 
 }  // namespace fleetpeak::kernels::screen

@@ -2,6 +2,6 @@
 
 namespace fleetpeak::kernels::screen {
 
-std::vector<Unit> sm90a_units() { return units_of_90_alone<AsComputed>(); }
+std::vector<Unit> sm90a_units() { return UnitsOf90Alone::units(); }
 
 }  // namespace fleetpeak::kernels::screen
