@@ -115,6 +115,18 @@ constexpr auto entries = for_this_build(std::to_array<Entry>({
     {"tensor_fp4", measure_pipe, "tcgen05.m128n192k64.mxf4", 1, 100, 119, may_stick},
     {"tensor_fp4", measure_pipe, "mma.m16n8k64.mxf4", 1, 120, 129},
 
+    {"tensor_tf32_sparse", measure_pipe, "wgmma.sp.m64n256k16.tf32", 1, hopper, hopper, may_stick},
+
+    {"tensor_fp16_sparse", measure_pipe, "wgmma.sp.m64n256k32.f16", 1, hopper, hopper, may_stick},
+
+    {"tensor_fp16_acc16_sparse", measure_pipe, "wgmma.sp.m64n256k32.f16.acc16", 1, hopper, hopper, may_stick},
+
+    {"tensor_bf16_sparse", measure_pipe, "wgmma.sp.m64n256k32.bf16", 1, hopper, hopper, may_stick},
+
+    {"tensor_fp8_sparse", measure_pipe, "wgmma.sp.m64n256k64.e4m3", 1, hopper, hopper, may_stick},
+
+    {"tensor_int8_sparse", measure_pipe, "wgmma.sp.m64n256k64.s8", 1, hopper, hopper, may_stick},
+
     {"dram_read", measure_dram_read, "ld.global.v4", 1, 60, future_cc},
     {"dram_write", measure_dram_write, "st.global.v4", 1, 60, future_cc},
     {"dram_copy", measure_dram_copy, "ld.st.global.v4", 1, 60, future_cc},

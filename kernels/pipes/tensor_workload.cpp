@@ -11,6 +11,11 @@ std::int64_t with_random_sign(std::int64_t magnitude, Random& random) {
   return random.coin() ? -magnitude : magnitude;
 }
 
+std::int64_t full_width_operand(const Problem& problem, Random& random) {
+  const std::int64_t top_bit = std::int64_t{1} << (problem.operand_bits - 1);
+  return with_random_sign(random.between(top_bit, 2 * top_bit - 1), random);
+}
+
 /// The rows of A, then those of B. Of every four terms of a sum, two have operands of full width and cancel
 /// each other, in different multipliers. The other two are as wide as the accumulator allows, and share that
 /// width between A and B differently from term to term.
@@ -24,13 +29,12 @@ std::vector<std::int64_t> whole_operands(const Problem& problem, Random& random)
   for (int& bits : bits_in_a)
     bits = static_cast<int>(random.between(std::min(product_bits - widest, widest), widest));
 
-  const std::int64_t top_bit = std::int64_t{1} << (problem.operand_bits - 1);
   std::vector<std::int64_t> values;
   values.reserve((problem.rows + problem.columns) * depth);
   for (int row = 0; row < problem.rows + problem.columns; ++row) {
     const bool in_a = row < problem.rows;
     for (int k = 0; k < depth; k += 4) {
-      const std::int64_t wide = with_random_sign(random.between(top_bit, 2 * top_bit - 1), random);
+      const std::int64_t wide = full_width_operand(problem, random);
       values.push_back(wide);
       values.push_back(in_a ? -wide : wide);
       for (const int term : {k + 2, k + 3}) {
@@ -41,6 +45,29 @@ std::vector<std::int64_t> whole_operands(const Problem& problem, Random& random)
     }
   }
   return values;
+}
+
+/// Which operand of a row of B the `k`th stored operand of a sparse A multiplies.
+int partner_in_b(NumberFormat format, int k) {
+  const int place_bits = std::clamp(format.bits, 8, 16);
+  const int place = k * format.bits / place_bits;
+  const int chosen = static_cast<int>(sparsity_metadata(format) >> place % 16 * 2 & 3);
+  return ((place / 2 * 4 + chosen) * place_bits + k * format.bits % place_bits) / format.bits;
+}
+
+/// Spreads B out to the places that a sparse A keeps. The others get operands that spoil any sum they enter.
+std::vector<std::int64_t> with_skipped_operands(const Problem& problem,
+                                                const std::vector<std::int64_t>& values, Random& random) {
+  const int depth = problem.depth();
+  std::vector<std::int64_t> spread(values.begin(), values.begin() + problem.rows * depth);
+  for (int i = 0; i < 2 * problem.columns * depth; ++i) spread.push_back(full_width_operand(problem, random));
+  for (int row = problem.rows; row < problem.rows + problem.columns; ++row) {
+    for (int k = 0; k < depth; ++k) {
+      const int partner = partner_in_b(problem.operand, k);
+      spread[(row + partner / depth * problem.columns) * depth + partner % depth] = values[row * depth + k];
+    }
+  }
+  return spread;
 }
 
 /// The row and column of one of a thread's sums.
@@ -79,8 +106,10 @@ std::uint32_t pass_sum(const Problem& problem, const std::vector<std::int64_t>& 
 Workload exact_workload(const Problem& problem, std::uint64_t seed) {
   Random random(seed);
   const std::vector<std::int64_t> values = whole_operands(problem, random);
-  std::vector<std::uint64_t> operands(values.size());
-  std::ranges::transform(values, operands.begin(),
+  const std::vector<std::int64_t> stored =
+      problem.is_sparse ? with_skipped_operands(problem, values, random) : values;
+  std::vector<std::uint64_t> operands(stored.size());
+  std::ranges::transform(stored, operands.begin(),
                          [&](std::int64_t value) { return encode_whole(problem.operand, value); });
   Workload workload = packed(operands, problem.operand.bits);
 
@@ -100,7 +129,7 @@ Workload exact_workload(const Problem& problem, std::uint64_t seed) {
 Workload random_workload(const Problem& problem, std::uint64_t seed) {
   Random random(seed);
   const NumberFormat format = problem.operand;
-  std::vector<std::uint64_t> operands((problem.rows + problem.columns) * problem.depth());
+  std::vector<std::uint64_t> operands((problem.rows + problem.columns * problem.b_parts()) * problem.depth());
   for (std::uint64_t& operand : operands) {
     if (format.is_integer()) {
       operand = random.between(1, (std::int64_t{1} << format.bits) - 1);
