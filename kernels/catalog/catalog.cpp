@@ -111,21 +111,57 @@ constexpr auto entries = for_this_build(std::to_array<Entry>({
     {"tensor_int4", measure_pipe, "mma.m16n8k64.s4", 1, 80, 89},
 
     // No portable instruction has FP4. The peak of 10.3 needs K = 96 and pairs of SMs.
+    {"tensor_fp4", measure_pipe, "tcgen05.m256n224k96.mxf4", 1, 103, 103, may_stick},
     {"tensor_fp4", measure_pipe, "tcgen05.m128n192k64.mxf4", 1, 103, 103, may_stick | lower_bound},
     {"tensor_fp4", measure_pipe, "tcgen05.m128n192k64.mxf4", 1, 100, 119, may_stick},
     {"tensor_fp4", measure_pipe, "mma.m16n8k64.mxf4", 1, 120, 129},
 
+    {"tensor_tf32_sparse", measure_pipe, "mma.sp.m16n8k16.tf32", 1, 80, 89},
     {"tensor_tf32_sparse", measure_pipe, "wgmma.sp.m64n256k16.tf32", 1, hopper, hopper, may_stick},
+    {"tensor_tf32_sparse", measure_pipe, "tcgen05.sp.m256n224k16.tf32", 1, 100, 119, may_stick},
+    {"tensor_tf32_sparse", measure_pipe, "mma.sp.m16n8k16.tf32", 1, 120, 129},
+    {"tensor_tf32_sparse", measure_pipe, "mma.sp.m16n8k16.tf32", 1, hopper, future_cc, lower_bound},
 
+    {"tensor_fp16_sparse", measure_pipe, "mma.sp.m16n8k32.f16", 1, 80, 89},
     {"tensor_fp16_sparse", measure_pipe, "wgmma.sp.m64n256k32.f16", 1, hopper, hopper, may_stick},
+    {"tensor_fp16_sparse", measure_pipe, "tcgen05.sp.m256n224k32.f16", 1, 100, 119, may_stick},
+    {"tensor_fp16_sparse", measure_pipe, "mma.sp.m16n8k32.f16", 1, 120, 129},
+    {"tensor_fp16_sparse", measure_pipe, "mma.sp.m16n8k32.f16", 1, hopper, future_cc, lower_bound},
 
+    {"tensor_fp16_acc16_sparse", measure_pipe, "mma.sp.m16n8k32.f16.acc16", 1, 80, 89},
     {"tensor_fp16_acc16_sparse", measure_pipe, "wgmma.sp.m64n256k32.f16.acc16", 1, hopper, hopper, may_stick},
+    {"tensor_fp16_acc16_sparse", measure_pipe, "tcgen05.sp.m256n224k32.f16.acc16", 1, 100, 119, may_stick},
+    {"tensor_fp16_acc16_sparse", measure_pipe, "mma.sp.m16n8k32.f16.acc16", 1, 120, 129},
+    {"tensor_fp16_acc16_sparse", measure_pipe, "mma.sp.m16n8k32.f16.acc16", 1, hopper, future_cc,
+     lower_bound},
 
+    {"tensor_bf16_sparse", measure_pipe, "mma.sp.m16n8k32.bf16", 1, 80, 89},
     {"tensor_bf16_sparse", measure_pipe, "wgmma.sp.m64n256k32.bf16", 1, hopper, hopper, may_stick},
+    {"tensor_bf16_sparse", measure_pipe, "tcgen05.sp.m256n224k32.bf16", 1, 100, 119, may_stick},
+    {"tensor_bf16_sparse", measure_pipe, "mma.sp.m16n8k32.bf16", 1, 120, 129},
+    {"tensor_bf16_sparse", measure_pipe, "mma.sp.m16n8k32.bf16", 1, hopper, future_cc, lower_bound},
 
+    // No portable kernel: where a chip lacks this mma.sp, the code in its place runs out of registers.
+    {"tensor_fp8_sparse", measure_pipe, "mma.sp.m16n8k64.e4m3", 1, 89, 89},
     {"tensor_fp8_sparse", measure_pipe, "wgmma.sp.m64n256k64.e4m3", 1, hopper, hopper, may_stick},
+    {"tensor_fp8_sparse", measure_pipe, "tcgen05.sp.m256n224k64.e4m3", 1, 100, 119, may_stick},
+    {"tensor_fp8_sparse", measure_pipe, "mma.sp.m16n8k64.e4m3", 1, 120, 129},
 
+    {"tensor_int8_sparse", measure_pipe, "mma.sp.m16n8k64.s8", 1, 80, 89},
     {"tensor_int8_sparse", measure_pipe, "wgmma.sp.m64n256k64.s8", 1, hopper, hopper, may_stick},
+    {"tensor_int8_sparse", measure_pipe, "tcgen05.sp.m256n224k64.s8", 1, 100, 100, may_stick},
+    {"tensor_int8_sparse", measure_pipe, "mma.sp.m16n8k64.s8", 1, 103, 103},
+    {"tensor_int8_sparse", measure_pipe, "tcgen05.sp.m256n224k64.s8", 1, 110, 110, may_stick},
+    {"tensor_int8_sparse", measure_pipe, "mma.sp.m16n8k64.s8", 1, 120, 129},
+    {"tensor_int8_sparse", measure_pipe, "mma.sp.m16n8k64.s8", 1, hopper, future_cc, lower_bound},
+
+    {"tensor_int4_sparse", measure_pipe, "mma.sp.m16n8k128.s4", 1, 80, 89},
+
+    // These two instructions belong to single chips, and not to their families.
+    {"tensor_fp4_sparse", measure_pipe, "tcgen05.sp.m256n224k128.mxf4", 1, 100, 100, may_stick},
+    {"tensor_fp4_sparse", measure_pipe, "tcgen05.sp.m256n224k128.mxf4", 1, 103, 103, may_stick},
+    {"tensor_fp4_sparse", measure_pipe, "tcgen05.sp.m256n224k128.mxf4", 1, 110, 110, may_stick},
+    {"tensor_fp4_sparse", measure_pipe, "mma.sp.m16n8k128.mxf4", 1, 120, 121},
 
     {"dram_read", measure_dram_read, "ld.global.v4", 1, 60, future_cc},
     {"dram_write", measure_dram_write, "st.global.v4", 1, 60, future_cc},

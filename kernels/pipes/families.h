@@ -31,7 +31,10 @@ std::vector<Pipe> sm90_mma_fp8_pipes();
 std::vector<Pipe> sm90_wgmma_pipes();
 std::vector<Pipe> sm100_tcgen05_pipes();
 std::vector<Pipe> sm100_tcgen05_int8_pipes();
+std::vector<Pipe> sm100_tcgen05_sparse_fp4_pipes();
+std::vector<Pipe> sm103_tcgen05_pipes();
 std::vector<Pipe> sm120_mma_pipes();
+std::vector<Pipe> sm120_mma_sparse_pipes();
 
 /// Those of this build, whichever chip they are for.
 std::vector<Pipe> all_pipes();

@@ -3,6 +3,8 @@
 
 namespace fleetpeak::kernels {
 
-std::vector<Pipe> sm100_tcgen05_int8_pipes() { return {tcgen05::pipe<tcgen05::BlackwellInt8>()}; }
+std::vector<Pipe> sm100_tcgen05_int8_pipes() {
+  return {tcgen05::pipe<tcgen05::BlackwellInt8>(), tcgen05::pipe<tcgen05::PairedSparseInt8>()};
+}
 
 }  // namespace fleetpeak::kernels

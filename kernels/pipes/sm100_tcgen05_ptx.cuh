@@ -26,21 +26,27 @@ struct Product {
   std::uint32_t a_scales;
   std::uint32_t b_scales;
   int add;
+  /// In tensor memory, for a sparse A.
+  std::uint32_t metadata;
 };
 
 /// The instructions, for whole warps unless they say otherwise. The tests put a model in its place, which
-/// other chips can run.
+/// other chips can run. With two `sms`, a warp of each block allocates and releases, and one block multiplies
+/// and commits for both.
+template <int sms>
 struct Hardware {
   /// All 512 columns. This would wait for another block that held some, but each has its SM to itself.
   __device__ static void allocate(std::uint32_t* address) {
     asm volatile(
-        "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%0], 512;" ::"r"(shared_address(address))
+        "tcgen05.alloc.cta_group::%1.sync.aligned.shared::cta.b32 [%0], 512;" ::"r"(shared_address(address)),
+        "n"(sms)
         : "memory");
-    asm volatile("tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;" ::: "memory");
+    asm volatile("tcgen05.relinquish_alloc_permit.cta_group::%0.sync.aligned;" ::"n"(sms) : "memory");
   }
 
   __device__ static void release(std::uint32_t address) {
-    asm volatile("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 512;" ::"r"(address) : "memory");
+    asm volatile("tcgen05.dealloc.cta_group::%1.sync.aligned.b32 %0, 512;" ::"r"(address), "n"(sms)
+                 : "memory");
   }
 
   /// These two carry the order of tcgen05 instructions across a barrier between threads.
@@ -54,28 +60,42 @@ struct Hardware {
     return elected != 0;
   }
 
-  template <Kind kind>
+  template <Kind kind, bool is_sparse>
   __device__ static void multiply(const Product& product) {
-#define FLEETPEAK_TCGEN05_MMA(qualifiers, scales)                                                 \
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %6, 0; tcgen05.mma.cta_group::1.kind::" qualifiers \
-               " [%0], %1, %2, %3, " scales "p; }" ::"r"(product.d),                              \
-               "l"(product.a), "l"(product.b), "r"(product.instruction), "r"(product.a_scales),   \
-               "r"(product.b_scales), "r"(product.add)                                            \
+#define FLEETPEAK_TCGEN05_FORM(form, operands)                                                     \
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %6, 0; tcgen05.mma" form " [%0], %1, %2, " operands \
+               "p; }" ::"r"(product.d),                                                            \
+               "l"(product.a), "l"(product.b), "r"(product.instruction), "r"(product.a_scales),    \
+               "r"(product.b_scales), "r"(product.add), "r"(product.metadata), "n"(sms)            \
                : "memory")
-    if constexpr (kind == Kind::tf32) FLEETPEAK_TCGEN05_MMA("tf32", "");
-    if constexpr (kind == Kind::f16) FLEETPEAK_TCGEN05_MMA("f16", "");
-    if constexpr (kind == Kind::f8f6f4) FLEETPEAK_TCGEN05_MMA("f8f6f4", "");
-    if constexpr (kind == Kind::i8) FLEETPEAK_TCGEN05_MMA("i8", "");
-    if constexpr (kind == Kind::mxf4)
-      FLEETPEAK_TCGEN05_MMA("mxf4.block_scale" FLEETPEAK_BLOCKS_OF_32, "[%4], [%5], ");
+#define FLEETPEAK_TCGEN05_MMA(of_kind, qualifiers, scales)                                       \
+  if constexpr (kind == Kind::of_kind && is_sparse)                                              \
+    FLEETPEAK_TCGEN05_FORM(".sp.cta_group::%8.kind::" #of_kind qualifiers, "[%7], %3, " scales); \
+  if constexpr (kind == Kind::of_kind && !is_sparse)                                             \
+  FLEETPEAK_TCGEN05_FORM(".cta_group::%8.kind::" #of_kind qualifiers, "%3, " scales)
+    FLEETPEAK_TCGEN05_MMA(tf32, "", "");
+    FLEETPEAK_TCGEN05_MMA(f16, "", "");
+    FLEETPEAK_TCGEN05_MMA(f8f6f4, "", "");
+    FLEETPEAK_TCGEN05_MMA(i8, "", "");
+    FLEETPEAK_TCGEN05_MMA(mxf4, ".block_scale" FLEETPEAK_BLOCKS_OF_32, "[%4], [%5], ");
 #undef FLEETPEAK_TCGEN05_MMA
+#undef FLEETPEAK_TCGEN05_FORM
   }
 
-  /// Arrives at the barrier once this thread's products are done.
+  /// Arrives at the barrier, in each of the blocks, once this thread's products are done.
   __device__ static void commit(std::uint64_t* barrier) {
-    asm volatile("tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [%0];" ::"r"(
-                     shared_address(barrier))
-                 : "memory");
+    if constexpr (sms == 1) {
+      asm volatile("tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [%0];" ::"r"(
+                       shared_address(barrier))
+                   : "memory");
+    } else {
+      constexpr std::uint16_t both_blocks = 0b11;
+      asm volatile(
+          "tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%0], "
+          "%1;" ::"r"(shared_address(barrier)),
+          "h"(both_blocks)
+          : "memory");
+    }
   }
 
   /// Each thread gets 16 columns of one lane. A warp reaches only its quarter of the lanes.

@@ -10,8 +10,16 @@ struct AmpereInt4 : Defaults {
   FLEETPEAK_MMA_16_ROWS("m16n8k64.row.col.s32.s4.s4.s32")
 };
 
+struct AmpereSparseInt4 : Defaults {
+  static constexpr std::string_view name = "mma.sp.m16n8k128.s4";
+  static constexpr tensor::Problem problem = tensor::sparse(AmpereInt4::problem);
+  FLEETPEAK_MMA_SPARSE("m16n8k128.row.col.s32.s4.s4.s32")
+};
+
 }  // namespace mma
 
-std::vector<Pipe> sm80_mma_int4_pipes() { return {mma::pipe<mma::AmpereInt4>()}; }
+std::vector<Pipe> sm80_mma_int4_pipes() {
+  return {mma::pipe<mma::AmpereInt4>(), mma::pipe<mma::AmpereSparseInt4>()};
+}
 
 }  // namespace fleetpeak::kernels

@@ -21,7 +21,7 @@ std::int64_t full_width_operand(const Problem& problem, Random& random) {
 /// width between A and B differently from term to term.
 std::vector<std::int64_t> whole_operands(const Problem& problem, Random& random) {
   const int depth = problem.depth();
-  const auto free_terms = static_cast<unsigned>(depth / 2 * problem.repeats);
+  const auto free_terms = static_cast<unsigned>(problem.used_depth() / 2 * problem.repeats);
   const int product_bits = problem.exact_bits - static_cast<int>(std::bit_width(free_terms - 1));
   const int widest = std::min(
       product_bits, problem.operand.is_integer() ? problem.operand_bits : problem.operand.mantissa_bits + 1);
@@ -94,8 +94,8 @@ std::uint32_t pass_sum(const Problem& problem, const std::vector<std::int64_t>& 
   for (int element = 0; element < elements; ++element) {
     const auto [row, column] = place_of(problem.layout, thread, element);
     const std::int64_t* a = &values[row * depth];
-    const std::int64_t dot =
-        std::inner_product(a, a + depth, &values[(problem.rows + column) * depth], std::int64_t{0});
+    const std::int64_t dot = std::inner_product(a, a + problem.used_depth(),
+                                                &values[(problem.rows + column) * depth], std::int64_t{0});
     results[element] = encode_whole(problem.accumulator, dot * problem.repeats);
   }
   return sum_of_round(results, problem.accumulator.bits);

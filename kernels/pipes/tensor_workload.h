@@ -43,16 +43,19 @@ struct Problem {
   int threads;
   Layout layout = Layout::fragments;
   bool is_sparse = false;
+  /// Of each row. An instruction that takes 48 bytes leaves the last 32 out.
+  int used_bytes = row_bytes;
 
   /// The operands in a row of A, without the zeros of a sparse one.
   constexpr int depth() const { return row_bytes * 8 / operand.bits; }
+  constexpr int used_depth() const { return used_bytes * 8 / operand.bits; }
   /// How many times `row_bytes` a row of B has.
   constexpr int b_parts() const { return is_sparse ? 2 : 1; }
   /// The threads that hold one tile. Further threads repeat it.
   constexpr int tile_threads() const { return layout == Layout::fragments ? 2 * rows : rows; }
   /// Of the whole block. The zeros of a sparse A count, as they do in data sheets.
   constexpr double ops_per_pass() const {
-    return 2.0 * rows * columns * depth() * b_parts() * repeats * threads / tile_threads();
+    return 2.0 * rows * columns * used_depth() * b_parts() * repeats * threads / tile_threads();
   }
   /// The lowest bit that counts in the first element of A: the last of the mantissa, but for FP64.
   constexpr std::uint64_t lowest_bit() const {

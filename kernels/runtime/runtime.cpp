@@ -24,6 +24,40 @@ Graph capture(cudaStream_t stream, const std::function<void()>& enqueue) {
   return Graph(graph);
 }
 
+/// Whether the kernel's clusters can cover all SMs at once, with one block on each. A cluster stays within a
+/// GPC, so an SM may be left over. Its block would run after the others, and the card would look slow.
+bool clusters_cover_device(const void* kernel, const cudaFuncAttributes& attributes) {
+  const int width = attributes.requiredClusterWidth;
+  if (width <= 1) return true;
+  int ordinal = 0;
+  check(cudaGetDevice(&ordinal), "cudaGetDevice");
+  const int sms = attribute(cudaDevAttrMultiProcessorCount, ordinal);
+  if (sms % width != 0) return false;
+
+  const auto allow_shared = [&](int bytes) {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
+          "cudaFuncSetAttribute");
+  };
+  // Too much for two blocks to share an SM.
+  const int shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, ordinal) / 2 + 1;
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {static_cast<unsigned>(width), 1, 1};
+  cudaLaunchConfig_t launch{};
+  launch.gridDim.x = sms;
+  launch.blockDim.x = attributes.maxThreadsPerBlock;
+  launch.dynamicSmemBytes = shared_bytes;
+  launch.attrs = &cluster;
+  launch.numAttrs = 1;
+  int clusters = 0;
+  allow_shared(shared_bytes);
+  const cudaError_t status = cudaOccupancyMaxActiveClusters(&clusters, kernel, &launch);
+  allow_shared(attributes.maxDynamicSharedSizeBytes);
+  // A device that cannot tell gets the next kernel of the catalog.
+  if (status != cudaSuccess) cudaGetLastError();
+  return status == cudaSuccess && clusters * width >= sms;
+}
+
 }  // namespace
 
 void check(cudaError_t status, const char* call) {
@@ -53,7 +87,7 @@ bool can_run(void (*kernel)(PipeArguments)) {
       return false;
     default:
       check(status, "cudaFuncGetAttributes");
-      return true;
+      return clusters_cover_device(reinterpret_cast<const void*>(kernel), attributes);
   }
 }
 

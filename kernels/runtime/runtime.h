@@ -18,7 +18,8 @@ void check(cudaError_t status, const char* call);
 
 int attribute(cudaDeviceAttr which, int ordinal);
 
-/// Whether the program holds code for this kernel that the current device and its driver can run.
+/// Whether the program holds code for this kernel that the current device and its driver can run, on all SMs
+/// at once.
 bool can_run(void (*kernel)(PipeArguments));
 
 template <auto destroy>

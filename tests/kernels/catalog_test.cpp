@@ -25,11 +25,36 @@ TEST(Catalog, HasAKernelForJustThePipesThatTheTableGivesAnArchitecture) {
       EXPECT_EQ(kernel.has_value(), expected) << pipe << " on " << cc;
       if (!kernel) continue;
       EXPECT_EQ(kernel->proven, cc == 90) << pipe << " on " << cc;
-      EXPECT_EQ(kernel->lower_bound, cc == 103 && pipe == "tensor_fp4") << pipe << " on " << cc;
+      EXPECT_FALSE(kernel->lower_bound) << pipe << " on " << cc;
     }
     EXPECT_EQ(find_kernel("dram_copy", cc).has_value(), cc >= 60) << cc;
   }
   EXPECT_FALSE(find_kernel("no_such_test", 90));
+}
+
+TEST(Catalog, HasASparseKernelForJustThePipesThatTheTableGivesASparseRate) {
+  const peaks::Table table = peaks::Table::builtin();
+  for (const int cc : table.architectures()) {
+    const peaks::Rating rating = table.rate({"Unlisted", cc, 100, 1500});
+    for (const std::string& pipe : peaks::compute_pipes()) {
+      const auto peak = rating.peaks.find(pipe);
+      const std::optional<KernelInfo> kernel = find_kernel(pipe + "_sparse", cc);
+      EXPECT_EQ(kernel.has_value(), peak != rating.peaks.end() && peak->second.sparse_factor)
+          << pipe << " on " << cc;
+      if (!kernel) continue;
+      EXPECT_THAT(kernel->name, testing::HasSubstr(".sp."));
+      EXPECT_EQ(kernel->proven, cc == 90) << pipe << " on " << cc;
+      EXPECT_FALSE(kernel->lower_bound) << pipe << " on " << cc;
+    }
+  }
+}
+
+TEST(Catalog, FallsBackOnALowerBoundWhereSmsFormNoPairs) {
+  using testing::ElementsAre;
+  EXPECT_THAT(kernel_names("tensor_fp4", 103),
+              ElementsAre("tcgen05.m256n224k96.mxf4", "tcgen05.m128n192k64.mxf4 >="));
+  EXPECT_THAT(kernel_names("tensor_bf16_sparse", 100),
+              ElementsAre("tcgen05.sp.m256n224k32.bf16", "mma.sp.m16n8k32.bf16 >="));
 }
 
 TEST(Catalog, FallsBackOnPortableCodeAsALowerBound) {
@@ -49,14 +74,18 @@ TEST(Catalog, TakesNoTensorRateOfAnUnknownChipForItsPeak) {
         EXPECT_EQ(kernel.lower_bound, pipe.starts_with("tensor_")) << pipe << " on " << cc;
         EXPECT_FALSE(kernel.proven);
       }
+      for (const KernelInfo& kernel : find_kernels(pipe + "_sparse", cc))
+        EXPECT_TRUE(kernel.lower_bound) << pipe << " on " << cc;
     }
     EXPECT_TRUE(find_kernel("tensor_fp8", cc)) << cc;
+    EXPECT_TRUE(find_kernel("tensor_bf16_sparse", cc)) << cc;
   }
 }
 
 TEST(Catalog, SaysWhichKernelsCouldStick) {
   EXPECT_TRUE(find_kernel("tensor_fp4", 100).value().may_stick);
   EXPECT_TRUE(find_kernel("tensor_fp16", 90).value().may_stick);
+  EXPECT_TRUE(find_kernel("tensor_fp4_sparse", 103).value().may_stick);
   EXPECT_FALSE(find_kernel("tensor_int8", 103).value().may_stick);
   EXPECT_FALSE(find_kernel("tensor_fp16", 140).value().may_stick);
 }

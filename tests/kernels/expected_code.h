@@ -44,6 +44,15 @@ inline const std::vector<Expected> expectations = {
     {"mma.m16n8k32.e4m3.portable", "11PortableFp8E", "HMMA.16816.F32", mma_ops(16, 8, 16)},
     {"mma.m16n8k64.mxf4", "14BlockScaledFp4E", "OMMA.SF.16864.F32.E2M1.E2M1.E8", mma_ops(16, 8, 64)},
     {"mma.m16n8k16.f64", "10HopperFp64E", "DMMA.16x8x16", mma_ops(16, 8, 16)},
+    {"mma.sp.m16n8k16.tf32", "16AmpereSparseTf32E", "HMMA.SP.16816.F32.TF32", mma_ops(16, 8, 16)},
+    {"mma.sp.m16n8k32.f16", "16AmpereSparseFp16E", "HMMA.SP.16832.F32", mma_ops(16, 8, 32)},
+    {"mma.sp.m16n8k32.f16.acc16", "21AmpereSparseFp16Acc16E", "HMMA.SP.16832.F16", mma_ops(16, 8, 32)},
+    {"mma.sp.m16n8k32.bf16", "16AmpereSparseBf16E", "HMMA.SP.16832.F32.BF16", mma_ops(16, 8, 32)},
+    {"mma.sp.m16n8k64.s8", "16AmpereSparseInt8E", "IMMA.SP.16864.S8.S8", mma_ops(16, 8, 64)},
+    {"mma.sp.m16n8k128.s4", "16AmpereSparseInt4E", "IMMA.SP.168128.S4.S4", mma_ops(16, 8, 128)},
+    {"mma.sp.m16n8k64.e4m3", "12AdaSparseFp8E", "QMMA.SP.16864.F32.E4M3.E4M3", mma_ops(16, 8, 64)},
+    {"mma.sp.m16n8k128.mxf4", "20BlockScaledSparseFp4E", "OMMA.SF.SP.168128.F32.E2M1.E2M1.E8",
+     mma_ops(16, 8, 128)},
     {"wgmma.m64n256k8.tf32", "10TensorTf32E", "HGMMA.64x256x8.F32.TF32", mma_ops(64, 256, 8, 128)},
     {"wgmma.m64n256k16.f16", "10TensorFp16E", "HGMMA.64x256x16.F32", mma_ops(64, 256, 16, 128)},
     {"wgmma.m64n256k16.f16.acc16", "15TensorFp16Acc16E", "HGMMA.64x256x16.F16", mma_ops(64, 256, 16, 128)},
@@ -66,6 +75,16 @@ inline const std::vector<Expected> expectations = {
     {"tcgen05.m128n256k32.e4m3", "12BlackwellFp8E", "UTCQMMA", mma_ops(128, 256, 32, 128)},
     {"tcgen05.m128n256k32.s8", "13BlackwellInt8E", "UTCIMMA", mma_ops(128, 256, 32, 128)},
     {"tcgen05.m128n192k64.mxf4", "12BlackwellFp4E", "UTCOMMA", mma_ops(128, 192, 64, 128)},
+    // One thread in 256 issues these, for two SMs.
+    {"tcgen05.m256n224k96.mxf4", "9PairedFp4E", "UTCOMMA.2CTA", mma_ops(256, 224, 96, 256)},
+    {"tcgen05.sp.m256n224k16.tf32", "16PairedSparseTf32E", "UTCHMMA.2CTA", mma_ops(256, 224, 16, 256)},
+    {"tcgen05.sp.m256n224k32.f16", "16PairedSparseFp16E", "UTCHMMA.2CTA", mma_ops(256, 224, 32, 256)},
+    {"tcgen05.sp.m256n224k32.f16.acc16", "21PairedSparseFp16Acc16E", "UTCHMMA.2CTA",
+     mma_ops(256, 224, 32, 256)},
+    {"tcgen05.sp.m256n224k32.bf16", "16PairedSparseBf16E", "UTCHMMA.2CTA", mma_ops(256, 224, 32, 256)},
+    {"tcgen05.sp.m256n224k64.e4m3", "15PairedSparseFp8E", "UTCQMMA.2CTA", mma_ops(256, 224, 64, 256)},
+    {"tcgen05.sp.m256n224k64.s8", "16PairedSparseInt8E", "UTCIMMA.2CTA", mma_ops(256, 224, 64, 256)},
+    {"tcgen05.sp.m256n224k128.mxf4", "15PairedSparseFp4E", "UTCOMMA.2CTA", mma_ops(256, 224, 128, 256)},
 };
 
 }  // namespace fleetpeak::kernels::machine_code

@@ -13,8 +13,11 @@ inline bool must_run(const std::string& test, const DeviceInfo& info) {
   // Xavier's INT8 has no mma.sync.
   if (info.cc == 72 && pipe == "tensor_int8") return find_kernel(test, info.cc).has_value();
   const peaks::Rating rating = peaks::Table::builtin().rate({info.name, info.cc, info.sms, info.clock_mhz});
+  const auto peak = rating.peaks.find(pipe);
+  if (find_test(test)->is_sparse)
+    return find_kernel(test, info.cc) || (peak != rating.peaks.end() && peak->second.sparse_factor);
   // Volta has tensor cores, and no instruction for this kernel.
-  const bool has_pipe = rating.peaks.contains(pipe) && !(find_test(test)->traces_roofline && info.cc < 75);
+  const bool has_pipe = peak != rating.peaks.end() && !(find_test(test)->traces_roofline && info.cc < 75);
   return find_kernel(test, info.cc) || pipe.empty() || pipe == "dram" || has_pipe;
 }
 

@@ -140,7 +140,11 @@ std::string name_of(const testing::TestParamInfo<std::string>& test) { return te
 INSTANTIATE_TEST_SUITE_P(, PipeOnGpu,
                          testing::Values("fp64", "fp32", "fp16", "bf16", "int32", "dp4a", "tensor_fp64",
                                          "tensor_tf32", "tensor_fp16", "tensor_fp16_acc16", "tensor_bf16",
-                                         "tensor_fp8", "tensor_int8", "tensor_int4", "tensor_fp4"),
+                                         "tensor_fp8", "tensor_int8", "tensor_int4", "tensor_fp4",
+                                         "tensor_tf32_sparse", "tensor_fp16_sparse",
+                                         "tensor_fp16_acc16_sparse", "tensor_bf16_sparse",
+                                         "tensor_fp8_sparse", "tensor_int8_sparse", "tensor_int4_sparse",
+                                         "tensor_fp4_sparse"),
                          name_of);
 INSTANTIATE_TEST_SUITE_P(, CopyOnGpu, testing::Values("dram_read", "dram_write", "dram_copy", "h2d", "d2h"),
                          name_of);

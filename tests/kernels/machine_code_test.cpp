@@ -9,6 +9,7 @@
 #include <fstream>
 #include <map>
 
+#include "catalog/tests.h"
 #include "kernels/catalog/catalog.h"
 #include "kernels/memory/passes.h"
 #include "kernels/pipes/families.h"
@@ -19,7 +20,7 @@ namespace {
 
 /// Whether the toolkit of this build knows the chip and the kernel's instruction.
 bool toolkit_knows(int cc, const std::string& kernel) {
-  if (kernel == "mma.m16n8k32.e4m3" && CUDART_VERSION < 12040) return false;
+  if (kernel.starts_with("mma.") && kernel.ends_with(".e4m3") && CUDART_VERSION < 12040) return false;
   if (cc < 75) return CUDART_VERSION < 13000;
   if (cc == 110) return CUDART_VERSION >= 13000;
   if (cc == 103 || cc == 121) return CUDART_VERSION >= 12090;
@@ -70,11 +71,14 @@ TEST_F(MachineCode, EveryChipThatTheToolkitKnowsHasCheckedCodeForItsKernels) {
     }
   }
   for (const int cc : peaks::Table::builtin().architectures()) {
-    for (const std::string& test : peaks::compute_pipes()) {
-      const std::optional<KernelInfo> kernel = find_kernel(test, cc);
+    for (const TestInfo& test : known_tests()) {
+      if (test.kind != TestKind::pipe) continue;
+      const std::optional<KernelInfo> kernel = find_kernel(test.name, cc);
       if (!kernel || !toolkit_knows(cc, kernel->name)) continue;
       const auto runs_there = [&](const auto& target) {
-        return target.first == kernel->name && target.second / 10 == cc / 10 && target.second <= cc;
+        const bool for_one_chip = test.name == "tensor_fp4_sparse";
+        return target.first == kernel->name && target.second / 10 == cc / 10 &&
+               (for_one_chip ? target.second == cc : target.second <= cc);
       };
       EXPECT_TRUE(std::ranges::any_of(targets, runs_there)) << kernel->name << " on " << cc;
     }
@@ -83,26 +87,42 @@ TEST_F(MachineCode, EveryChipThatTheToolkitKnowsHasCheckedCodeForItsKernels) {
 
 TEST_F(MachineCode, Tcgen05HasTheDescriptorsOfThePtxManualAndAWaitThatTraps) {
   if (!toolkit_knows(100, "")) GTEST_SKIP() << "the toolkit is too old for tcgen05";
-  const std::map<std::string, std::string> descriptors = {
+  std::map<std::string, std::string> descriptors = {
       {"13BlackwellTf32E", "0x8400910"},      {"13BlackwellFp16E", "0x8400010"},
       {"18BlackwellFp16Acc16E", "0x8400000"}, {"13BlackwellBf16E", "0x8400490"},
       {"12BlackwellFp8E", "0x8400010"},       {"13BlackwellInt8E", "0x84004a0"},
-      {"12BlackwellFp4E", "0x8b00480"}};
+      {"12BlackwellFp4E", "0x8b00480"},       {"16PairedSparseTf32E", "0x10380914"},
+      {"16PairedSparseFp16E", "0x10380014"},  {"21PairedSparseFp16Acc16E", "0x10380004"},
+      {"16PairedSparseBf16E", "0x10380494"},  {"15PairedSparseFp8E", "0x10380014"},
+      {"16PairedSparseInt8E", "0x103804a4"},  {"15PairedSparseFp4E", "0x10b80484"}};
+  if (toolkit_knows(103, "")) descriptors.emplace("9PairedFp4E", "0x90b80480");
   for (const auto& [definition, descriptor] : descriptors) {
     const std::vector<Function> functions = named(definition);
     EXPECT_FALSE(functions.empty()) << definition;
     for (const Function& function : functions) {
-      const std::string operand = ", " + descriptor + " ";
-      EXPECT_TRUE(std::ranges::any_of(function.code, [&](const Instruction& at) {
-        return at.operands.ends_with(operand);
-      })) << definition;
-      // The loop around each wait ends in a trap.
-      const auto is_wait = [](const Instruction& at) { return at.opcode.ends_with("TRYWAIT"); };
-      const auto wait = std::ranges::find_if(function.code, is_wait);
-      const auto load = std::find_if(wait, function.code.end(),
-                                     [](const Instruction& at) { return at.opcode.starts_with("LDTM"); });
-      EXPECT_EQ(std::ranges::count_if(function.code, is_wait), 1) << definition;
-      EXPECT_EQ(count({.code = {wait, load}}, "BPT.TRAP"), 1) << definition;
+      const auto loads = [&](const std::string& constant) {
+        return std::ranges::any_of(function.code, [&](const Instruction& at) {
+          return at.operands.ends_with(", " + constant + " ");
+        });
+      };
+      EXPECT_TRUE(loads(descriptor)) << definition;
+      // The upper half of a shared memory descriptor, in which K = 96 has an absolute address.
+      EXPECT_TRUE(loads(definition == "9PairedFp4E" ? "0x40104040" : "0x40004040")) << definition;
+      const bool is_pair = definition.find("Paired") != std::string::npos;
+      EXPECT_EQ(count(function, "UTCBAR.2CTA.MULTICAST"), is_pair ? 1 : 0) << definition;
+
+      // The loop around each timed wait ends in a trap. Allocating for a pair has waits of its own.
+      const auto reads_clock = [](const Instruction& at) {
+        return at.operands.find("SR_CLOCKLO") != std::string::npos;
+      };
+      const auto start = std::ranges::find_if(function.code, reads_clock);
+      ASSERT_NE(start, function.code.end()) << definition;
+      const Function timed{.code = {start, std::find_if(start + 1, function.code.end(), reads_clock)}};
+      EXPECT_EQ(count(timed, ".*TRYWAIT"), is_pair ? 2 : 1) << definition;
+      EXPECT_EQ(count(timed, "BPT.TRAP"), is_pair ? 2 : 1) << definition;
+      if (!is_pair) {
+        EXPECT_EQ(count(function, ".*TRYWAIT"), 1) << definition;
+      }
     }
   }
 }

@@ -30,6 +30,7 @@ class OtherChipsOnGpu : public testing::TestWithParam<Pipe> {
 };
 using MmaSyncOnGpu = OtherChipsOnGpu;
 using Tcgen05ModelOnGpu = OtherChipsOnGpu;
+using SmPairsOnGpu = OtherChipsOnGpu;
 using Tcgen05OnGpuDeathTest = OtherChipsOnGpu;
 
 TEST_P(MmaSyncOnGpu, IsRightForManySeedsAndNamesTheSmWithAFlippedBit) {
@@ -52,37 +53,65 @@ TEST_P(MmaSyncOnGpu, IsRightForManySeedsAndNamesTheSmWithAFlippedBit) {
   }
 }
 
-SmRecord run_one_block(const Pipe& pipe, const Workload& workload, int passes, int flip_bit_on_sm = no_sm) {
+/// Runs one block, or one pair.
+std::vector<SmRecord> run_alone(const Pipe& pipe, const Workload& workload, int passes,
+                                int flip_bit_on_sm = no_sm) {
   constexpr int shared_bytes = 64 << 10;
+  const int blocks = pipe.kernel.find(".m256") == std::string_view::npos ? 1 : 2;
   const Stream stream;
   const DeviceMemory operands = allocate_on_device(workload.operands.size());
-  const DeviceMemory memory = allocate_on_device(sizeof(SmRecord));
+  const DeviceMemory memory = allocate_on_device(blocks * sizeof(SmRecord));
   auto* const record = reinterpret_cast<SmRecord*>(memory.get());
   check(cudaFuncSetAttribute(reinterpret_cast<const void*>(pipe.entry),
                              cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
         "cudaFuncSetAttribute");
   stream.copy(operands.get(), workload.operands.data(), workload.operands.size());
-  stream.fill(record, poison_byte, sizeof(SmRecord));
-  stream.launch(pipe.entry, 1, pipe.threads, shared_bytes,
+  stream.fill(record, poison_byte, blocks * sizeof(SmRecord));
+  stream.launch(pipe.entry, blocks, pipe.threads, shared_bytes,
                 PipeArguments{operands.get(), record, passes, flip_bit_on_sm});
-  return stream.download(record, 1).front();
+  return stream.download(record, blocks);
 }
 
 TEST_P(Tcgen05ModelOnGpu, GivesTheHostsAnswerUnlessABitIsFlipped) {
   const Workload workload = GetParam().timed(1);
   // Three passes take each barrier through both of its phases and back.
-  const SmRecord healthy = run_one_block(GetParam(), workload, 3);
-  EXPECT_EQ(healthy.answer, workload.answer(3));
+  std::vector<SmRecord> last = run_alone(GetParam(), workload, 3);
+  for (const SmRecord& record : last) EXPECT_EQ(record.answer, workload.answer(3));
 
-  // CUDA chooses the SM of a lone block, so the flip goes to the one that the last block had.
-  SmRecord last = healthy;
+  // CUDA chooses the SMs, so the flip goes to one that the last launch had.
   for (int attempt = 0; attempt < sms_; ++attempt) {
-    const int sm = last.sm;
-    last = run_one_block(GetParam(), workload, 1, sm);
-    EXPECT_EQ(last.answer != workload.answer(1), last.sm == sm);
-    if (last.sm == sm) return;
+    const int sm = last.back().sm;
+    last = run_alone(GetParam(), workload, 1, sm);
+    for (const SmRecord& record : last) EXPECT_EQ(record.answer != workload.answer(1), record.sm == sm);
+    if (std::ranges::count(last, sm, &SmRecord::sm) > 0) return;
   }
-  GTEST_SKIP() << "the block never came to the same SM twice";
+  GTEST_SKIP() << "no block came to the same SM twice";
+}
+
+TEST_P(SmPairsOnGpu, RunThroughTheHarnessOnAllSmsAtOnce) {
+  const Stream stream;
+  const Measurement result = PipeHarness(0, stream).measure(GetParam(), {});
+  EXPECT_TRUE(result.verified) << result.mismatch;
+  EXPECT_EQ(result.sms.size(), sms_);
+  EXPECT_NEAR(result.event_ratio.value(), 1, 0.1);
+}
+
+TEST(ClustersOnGpu, CanRunOnlyIfTheyLeaveNoSmOut) {
+  DeviceInfo info;
+  try {
+    info = list_devices().at(0);
+  } catch (const CudaError& error) {
+    GTEST_SKIP() << "no GPU: " << error.what();
+  }
+  if (info.cc < 90) GTEST_SKIP() << "this chip has no clusters";
+  for (const auto& [width, entry] : tcgen05::cluster_kernels()) {
+    const bool runs = can_run(entry);
+    RecordProperty("width_" + std::to_string(width), runs ? "runs" : "refused");
+    // SMs are switched off in twos, so pairs always fit. Whether larger clusters do depends on the GPCs.
+    if (width == 2 || info.sms % width != 0) {
+      EXPECT_EQ(runs, info.sms % width == 0) << width;
+    }
+  }
 }
 
 TEST_P(Tcgen05OnGpuDeathTest, AWaitThatNeverEndsBecomesACudaError) {
@@ -90,7 +119,7 @@ TEST_P(Tcgen05OnGpuDeathTest, AWaitThatNeverEndsBecomesACudaError) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto run_and_report = [] {
     try {
-      run_one_block(GetParam(), GetParam().timed(1), 2);
+      run_alone(GetParam(), GetParam().timed(1), 2);
     } catch (const CudaError& error) {
       std::cerr << error.what();
     }
@@ -113,7 +142,8 @@ std::string kernel_of(const testing::TestParamInfo<Pipe>& test) {
 
 INSTANTIATE_TEST_SUITE_P(, MmaSyncOnGpu, testing::ValuesIn(mma_sync_pipes()), kernel_of);
 INSTANTIATE_TEST_SUITE_P(, Tcgen05ModelOnGpu, testing::ValuesIn(tcgen05::modelled_pipes()), kernel_of);
-INSTANTIATE_TEST_SUITE_P(, Tcgen05OnGpuDeathTest, testing::Values(tcgen05::stuck_pipe()), kernel_of);
+INSTANTIATE_TEST_SUITE_P(, SmPairsOnGpu, testing::Values(tcgen05::idle_pair_pipe()), kernel_of);
+INSTANTIATE_TEST_SUITE_P(, Tcgen05OnGpuDeathTest, testing::ValuesIn(tcgen05::stuck_pipes()), kernel_of);
 
 }  // namespace
 

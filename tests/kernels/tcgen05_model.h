@@ -6,10 +6,20 @@
 
 namespace fleetpeak::kernels::tcgen05 {
 
-/// Each runs in one block alone, and traps at anything that the manual forbids.
+/// Each runs in one block or one pair alone. Anything that the manual forbids spoils its answer.
 std::vector<Pipe> modelled_pipes();
 
-/// Its products never report that they are done.
-Pipe stuck_pipe();
+/// Their products never report that they are done.
+std::vector<Pipe> stuck_pipes();
+
+/// A kernel for pairs without its products, so that it can run on all SMs.
+Pipe idle_pair_pipe();
+
+struct ClusterKernel {
+  int width;
+  void (*entry)(PipeArguments);
+};
+/// Empty kernels, for clusters of several sizes.
+std::vector<ClusterKernel> cluster_kernels();
 
 }  // namespace fleetpeak::kernels::tcgen05

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <set>
+#include <tuple>
 
 #include "kernels/pipes/scalar_workload.h"
 #include "kernels/pipes/tensor_workload.h"
@@ -113,7 +114,7 @@ void expect_exact_sums(const tensor::Problem& problem, const Workload& workload)
   for (int row = 0; row < problem.rows; ++row) {
     for (int column = problem.rows; column < problem.rows + problem.columns; ++column) {
       double worst = 0;
-      for (int k = 0; k < problem.depth(); k += 2) {
+      for (int k = 0; k < problem.used_depth(); k += 2) {
         ASSERT_GE(std::min(std::abs(at(row, k)), std::abs(at(column, k + 1))), 1);
         worst += std::abs(at(row, k) * at(column, k) + at(row, k + 1) * at(column, k + 1));
       }
@@ -143,6 +144,73 @@ TEST(TensorWorkload, HasNoZerosAndSumsThatFitTheAccumulatorForAnySeed) {
       EXPECT_NE(workload.answer(100), tensor::exact_workload(problem, seed + 1).answer(100));
     }
   }
+}
+
+/// One pass's answer from the operands' bytes, for a problem in which each thread has one row. A sparse A
+/// first gets its zeros back, by the rules of the PTX manual.
+std::uint64_t multiply_out(const tensor::Problem& problem, const Workload& workload, std::uint32_t metadata) {
+  const int depth = problem.depth();
+  const auto at = [&](int row, int k) {
+    return decode(problem.operand, operand_at(workload, row * depth + k, problem.operand.bits));
+  };
+  const auto place_of = [&](int k) {
+    const auto index = [&](int i) { return static_cast<int>(metadata >> i % 16 * 2 & 3); };
+    if (!problem.is_sparse) return k;
+    if (problem.operand.bits == 32) return 2 * k + ((metadata >> k % 8 * 4 & 0xf) == 0b1110 ? 1 : 0);
+    if (problem.operand.bits == 4) return k / 4 * 8 + index(k / 2) * 2 + k % 2;
+    return k / 2 * 4 + index(k);
+  };
+  std::uint64_t answer = 0;
+  for (int row = 0; row < problem.rows; ++row) {
+    std::vector<double> a(depth * problem.b_parts());
+    for (int k = 0; k < problem.used_depth(); ++k) a.at(place_of(k)) = at(row, k);
+    std::vector<std::uint64_t> sums;
+    for (int column = 0; column < problem.columns; ++column) {
+      double dot = 0;
+      for (int k = 0; k < std::ssize(a); ++k)
+        dot += a[k] * at(problem.rows + k / depth * problem.columns + column, k % depth);
+      sums.push_back(encode_whole(problem.accumulator, std::llround(dot) * problem.repeats));
+    }
+    answer += share_of_answer(fold(0, sum_of_round(sums, problem.accumulator.bits)), row);
+  }
+  return answer;
+}
+
+TEST(TensorWorkload, ASparseAnswerIsThatOfItsOwnMetadataAlone) {
+  using namespace formats;
+  for (const auto& [operand, sum, bits] : {std::tuple{tf32, f32, 11},
+                                           {f16, f32, 11},
+                                           {bf16, f32, 8},
+                                           {e4m3, f32, 4},
+                                           {s8, s32, 7},
+                                           {s4, s32, 3},
+                                           {e2m1, f32, 2}}) {
+    const tensor::Problem dense{operand, sum, bits, 13, 8, 16, 8, 8, tensor::Layout::whole_rows};
+    const tensor::Problem problem = tensor::sparse(dense);
+    EXPECT_EQ(problem.ops_per_pass(), 2 * dense.ops_per_pass());
+    const Workload workload = tensor::exact_workload(problem, 1);
+    ASSERT_EQ(workload.operands.size(), (8 + 2 * 16) * tensor::row_bytes);
+    EXPECT_EQ(tensor::random_workload(problem, 1).operands.size(), workload.operands.size());
+
+    const std::uint32_t metadata = tensor::sparsity_metadata(operand);
+    EXPECT_EQ(multiply_out(problem, workload, metadata), workload.answer(1));
+    EXPECT_EQ(metadata >> 16, metadata & 0xffff);
+    for (int shift = 0; shift < 32; shift += 4) {
+      const std::uint32_t pattern = metadata >> shift & 0xf;
+      EXPECT_TRUE(operand.bits == 32 ? pattern == 0b0100 || pattern == 0b1110 : pattern % 4 < pattern / 4);
+      const std::uint32_t other = pattern == 0b0100 ? 0b1110 : 0b0100;
+      EXPECT_NE(multiply_out(problem, workload, metadata ^ (pattern ^ other) << shift), workload.answer(1));
+    }
+  }
+}
+
+TEST(TensorWorkload, TheUnusedEndOfARowIsInNeitherTheAnswerNorTheWork) {
+  tensor::Problem problem{formats::e2m1, formats::f32, 2, 13, 8, 16, 32, 8, tensor::Layout::whole_rows};
+  problem.used_bytes = 96;
+  EXPECT_EQ(problem.ops_per_pass(), 2 * 8 * 16 * 192 * 32);
+  const Workload workload = tensor::exact_workload(problem, 1);
+  EXPECT_EQ(multiply_out(problem, workload, 0), workload.answer(1));
+  expect_exact_sums(problem, workload);
 }
 
 TEST(TensorWorkload, RandomFp4TakesEveryNormalValue) {
