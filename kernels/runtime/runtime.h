@@ -18,11 +18,12 @@ void check(cudaError_t status, const char* call);
 
 int attribute(cudaDeviceAttr which, int ordinal);
 
-/// Whether the program holds code for this kernel that the current device and its driver can run.
-bool has_code(const void* kernel);
+/// Whether the program holds code for this kernel that the current device and its driver can run, on all SMs
+/// at once.
+bool can_run(const void* kernel);
 template <class Arguments>
 bool can_run(void (*kernel)(Arguments)) {
-  return has_code(reinterpret_cast<const void*>(kernel));
+  return can_run(reinterpret_cast<const void*>(kernel));
 }
 
 template <auto destroy>
