@@ -7,7 +7,8 @@ namespace mma {
 struct HopperFp64 : Defaults {
   static constexpr std::string_view name = "mma.m16n8k16.f64";
   // Eight products of 24-bit operands and a sum of up to 2^52 stay exact in any order.
-  static constexpr tensor::Problem problem = tile_of(formats::f64, formats::f64, 24, 52, 128, 256);
+  // Each fold stops the pipe for about 150 clocks, which with half the repeats costs over 0.2%.
+  static constexpr tensor::Problem problem = tile_of(formats::f64, formats::f64, 24, 52, 256, 256);
   using Word = std::uint64_t;
   static constexpr int b_words = 4;
 

@@ -38,6 +38,27 @@
                  " {" FLEETPEAK_FIRST_64 "}, %64, %65, p" options "; }" \
                  : FLEETPEAK_BIND_64(d, 0) : "l"(a), "l"(b), "r"(add)); \
   }
+
+/// The same for a sparse A in registers. Its `metadata` say which places of B it multiplies.
+#define FLEETPEAK_SPARSE_WGMMA_32_BIT_SUMS(shape_and_types, options) \
+  static constexpr int words = 128; \
+  __device__ static void multiply(std::uint32_t (&d)[words], uint4 a, std::uint64_t b, std::uint32_t metadata, \
+                                  int add) { \
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %134, 0; wgmma.mma_async.sp.sync.aligned." shape_and_types \
+                 " {" FLEETPEAK_FIRST_64 ", " FLEETPEAK_SECOND_64 "}, {%128, %129, %130, %131}, %132, %133, 0, p" \
+                 options "; }" \
+                 : FLEETPEAK_BIND_64(d, 0), FLEETPEAK_BIND_64(d, 64) \
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"(metadata), "r"(add)); \
+  }
+#define FLEETPEAK_SPARSE_WGMMA_16_BIT_SUMS(shape_and_types, options) \
+  static constexpr int words = 64; \
+  __device__ static void multiply(std::uint32_t (&d)[words], uint4 a, std::uint64_t b, std::uint32_t metadata, \
+                                  int add) { \
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %70, 0; wgmma.mma_async.sp.sync.aligned." shape_and_types \
+                 " {" FLEETPEAK_FIRST_64 "}, {%64, %65, %66, %67}, %68, %69, 0, p" options "; }" \
+                 : FLEETPEAK_BIND_64(d, 0) \
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"(metadata), "r"(add)); \
+  }
 // clang-format on
 
 namespace fleetpeak::kernels::wgmma {

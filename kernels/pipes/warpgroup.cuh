@@ -47,6 +47,21 @@ __device__ __forceinline__ SharedTiles load_tiles(const PipeArguments& arguments
   return {tiles, tiles + a_chunks, first_a};
 }
 
+/// The same as `fold`, from products of 32 bits. On Hopper one wide multiply in each warp holds up the tensor
+/// cores for 14 clocks, even while they work for another warp.
+__device__ inline std::uint64_t fold_narrowly(std::uint64_t checksum, std::uint32_t round_sum) {
+  constexpr auto golden_low = static_cast<std::uint32_t>(golden);
+  constexpr auto golden_high = static_cast<std::uint32_t>(golden >> 32);
+  const auto low = static_cast<std::uint32_t>(checksum);
+  const auto high = static_cast<std::uint32_t>(checksum >> 32);
+  // The upper half of low × golden_low, by long multiplication with digits of 16 bits.
+  const std::uint32_t first = (low & 0xffff) * (golden_low & 0xffff);
+  const std::uint32_t second = (low >> 16) * (golden_low & 0xffff) + (first >> 16);
+  const std::uint32_t third = (low & 0xffff) * (golden_low >> 16) + (second & 0xffff);
+  const std::uint32_t upper = (low >> 16) * (golden_low >> 16) + (second >> 16) + (third >> 16);
+  return (std::uint64_t{upper + low * golden_high + high * golden_low} << 32 | low * golden_low) + round_sum;
+}
+
 /// Barrier 0 is that of __syncthreads, so group g waits at barrier g + 1.
 template <int threads>
 __device__ inline void await_turn(unsigned group) {
