@@ -1,5 +1,6 @@
-// Runs the quick suite's kernels on the first GPU, twenty times over, and holds them to their targets.
-// Exits with 1 if one is missed or a kernel is missing, and with 3 if there is no GPU to measure.
+// Runs the quick suite's kernels and the sparse ones on the first GPU, twenty times over, and holds them to
+// their targets. Exits with 1 if one is missed or a kernel is missing, and with 3 if there is no GPU to
+// measure.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -16,7 +17,8 @@ using namespace fleetpeak;
 using Clock = std::chrono::steady_clock;
 
 constexpr int runs = 20;
-constexpr double least_share = 0.99;
+constexpr double least_dense_share = 0.997;
+constexpr double least_sparse_share = 0.95;
 constexpr double most_share = 1.005;
 constexpr double most_disagreement = 0.001;
 constexpr double most_suite_ms = 600;
@@ -25,7 +27,7 @@ constexpr double most_suite_ms = 600;
 const std::map<std::pair<std::string, std::string>, double> least_bandwidths = {
     {{"NVIDIA H100 80GB HBM3", "dram_read"}, 3130},  {{"NVIDIA H200", "dram_read"}, 4500},
     {{"NVIDIA H100 80GB HBM3", "dram_write"}, 3280}, {{"NVIDIA H200", "dram_write"}, 4570},
-    {{"NVIDIA H100 80GB HBM3", "dram_copy"}, 3020},  {{"NVIDIA H200", "dram_copy"}, 4230},
+    {{"NVIDIA H100 80GB HBM3", "dram_copy"}, 3100},  {{"NVIDIA H200", "dram_copy"}, 4230},
 };
 
 /// One test's figures, an item for each run.
@@ -62,7 +64,8 @@ bool report(const Series& series, const kernels::DeviceInfo& info, const peaks::
   const double value = median(series.values);
   bool met = series.verified;
   std::string rate, share, range, clock, ratio;
-  const auto peak = rating.peaks.find(find_test(series.test)->pipe);
+  const TestInfo& test = *find_test(series.test);
+  const auto peak = rating.peaks.find(test.pipe);
   if (!series.rates.empty()) {
     const auto [low, high] = std::ranges::minmax(series.rates);
     rate = fmt::format("{:.1f}", median(series.rates));
@@ -70,7 +73,9 @@ bool report(const Series& series, const kernels::DeviceInfo& info, const peaks::
     clock = fmt::format("{:.0f}", median(series.clocks_mhz));
     met &= high / low - 1 <= most_disagreement;
     if (peak != rating.peaks.end() && peak->second.ops_per_clock_per_sm) {
-      const double table = *peak->second.ops_per_clock_per_sm;
+      const double factor = test.is_sparse ? peak->second.sparse_factor.value_or(1) : 1;
+      const double table = *peak->second.ops_per_clock_per_sm * factor;
+      const double least_share = test.is_sparse ? least_sparse_share : least_dense_share;
       share = fmt::format("{:.2f}%", 100 * median(series.rates) / table);
       met &= low >= least_share * table && high <= most_share * table;
     }
@@ -81,7 +86,7 @@ bool report(const Series& series, const kernels::DeviceInfo& info, const peaks::
     met &= value >= least->second;
   }
   if (!series.event_ratios.empty()) ratio = fmt::format("{:.3f}", std::ranges::max(series.event_ratios));
-  fmt::print("{:<18}{:>8.1f}{:>10}{:>9}{:>8}{:>6}{:>7.2f}%{:>7}{:>9.1f}  {}\n", series.test, value, rate,
+  fmt::print("{:<26}{:>8.1f}{:>10}{:>9}{:>8}{:>6}{:>7.2f}%{:>7}{:>9.1f}  {}\n", series.test, value, rate,
              share, range, clock, 100 * median(series.spreads), ratio, series.walls_ms.front(),
              met               ? ""
              : series.verified ? "MISSED"
@@ -95,9 +100,9 @@ bool run_benchmark() {
       {info.name, info.cc, info.sms, info.clock_mhz, info.memory_clock_mhz, info.memory_bus_bits});
   std::vector<Series> all;
   for (const TestInfo& test : known_tests()) {
-    const bool quick =
+    const bool is_short =
         test.kind == TestKind::pipe || test.kind == TestKind::host_link || test.is_memory_roof();
-    if (quick && kernels::must_run(test.name, info)) all.push_back({test.name});
+    if (is_short && kernels::must_run(test.name, info)) all.push_back({test.name});
   }
 
   kernels::Device device(0);
@@ -107,20 +112,21 @@ bool run_benchmark() {
 
   fmt::print("{}, {} SMs; medians of {} runs, but the highest event ratio and the first run's wall time\n",
              info.name, info.sms, runs);
-  fmt::print("{:<18}{:>8}{:>10}{:>9}{:>8}{:>6}{:>8}{:>7}{:>9}\n", "test", "value", "ops/clock", "of table",
+  fmt::print("{:<26}{:>8}{:>10}{:>9}{:>8}{:>6}{:>8}{:>7}{:>9}\n", "test", "value", "ops/clock", "of table",
              "range", "MHz", "spread", "ratio", "wall ms");
   bool met = true;
   double suite_ms = 0;
   for (const Series& series : all) {
     if (!series.missing.empty()) {
-      fmt::print("{:<18}MISSING: {}\n", series.test, series.missing);
+      fmt::print("{:<26}MISSING: {}\n", series.test, series.missing);
       met = false;
       continue;
     }
     met &= report(series, info, rating);
-    suite_ms += series.walls_ms.front();
+    if (!find_test(series.test)->is_sparse) suite_ms += series.walls_ms.front();
   }
-  fmt::print("first run: {:.0f} ms{}\n", suite_ms, suite_ms <= most_suite_ms ? "" : "  MISSED");
+  fmt::print("first run, without the sparse tests: {:.0f} ms{}\n", suite_ms,
+             suite_ms <= most_suite_ms ? "" : "  MISSED");
   return met && suite_ms <= most_suite_ms;
 }
 
