@@ -84,20 +84,41 @@ struct Dp4a {
 template <class Definition>
 constexpr Constants constants_of = constants_for(Definition::format);
 
+/// One load fills neighbouring registers, which puts every `x` in another bank than every `a`. In the same
+/// bank they cost Hopper's FP32 about 0.1%. Volatile, or the starts would be kept in registers.
+__device__ inline void load_both(const std::uint32_t* from, std::uint32_t& x, std::uint32_t& a) {
+  asm volatile("ld.volatile.global.v2.u32 {%0, %1}, [%2];" : "=r"(x), "=r"(a) : "l"(from));
+}
+
+/// These span the banks anyway, and FP64 has no registers to spare for an `a` that it does not use.
+__device__ inline void load_both(const std::uint64_t* from, std::uint64_t& x, std::uint64_t& a) {
+  x = *static_cast<const volatile std::uint64_t*>(from);
+  a = __ldg(from + 1);
+}
+
+/// Takes one from `count`, and says whether there was one to take. The carry makes that one instruction,
+/// where a comparison would be a second, and each takes an issue slot from FP32 and FP16.
+__device__ inline bool count_down(unsigned& count) {
+  unsigned carry;
+  asm volatile("add.cc.u32 %0, %0, 0xffffffff; addc.u32 %1, 0, 0;" : "+r"(count), "=r"(carry));
+  return carry != 0;
+}
+
+/// On Hopper, where the loop starts in its cache line moves FP16 by up to 0.1%. So run the benchmark after
+/// any change to the code before it.
 template <class Definition>
 __global__ void __launch_bounds__(threads, 1) run_chains(const PipeArguments arguments) {
   using Word = typename Definition::Word;
   constexpr Constants constants = constants_of<Definition>;
-  // Volatile, or the starts would be kept in registers, of which FP64 has none to spare.
-  const volatile Word* own = static_cast<const Word*>(arguments.operands) + threadIdx.x;
+  const Word* const own = static_cast<const Word*>(arguments.operands) + std::size_t{2} * threadIdx.x;
   Word x[chains];
+  // Those past `operand_pairs` are loaded, and never used.
+  Word a[chains];
   const auto start_chains = [&] {
 #pragma unroll
-    for (int chain = 0; chain < chains; ++chain) x[chain] = own[chain * threads];
+    for (int chain = 0; chain < chains; ++chain)
+      load_both(own + place_of_operand(chain, 0), x[chain], a[chain]);
   };
-  Word a[operand_pairs];
-#pragma unroll
-  for (int pair = 0; pair < operand_pairs; ++pair) a[pair] = own[(chains + pair) * threads];
   start_chains();
   if (flips_bit(arguments)) x[0] ^= 1;
 
@@ -105,8 +126,9 @@ __global__ void __launch_bounds__(threads, 1) run_chains(const PipeArguments arg
     std::uint64_t checksum = 0;
 #pragma unroll 1
     for (int left = arguments.passes; left > 0; left -= passes_per_round) {
+      unsigned further_passes = min(left, passes_per_round) - 1;
 #pragma unroll 1
-      for (int pass = min(left, passes_per_round); pass != 0; --pass) {
+      do {
 #pragma unroll
         for (int step = 0; step < steps; ++step) {
           const int pair = pair_of_step(step);
@@ -114,8 +136,9 @@ __global__ void __launch_bounds__(threads, 1) run_chains(const PipeArguments arg
 #pragma unroll
           for (int chain = 0; chain < chains; ++chain) Definition::step(x[chain], a[pair], b);
         }
-      }
+      } while (count_down(further_passes));
       checksum = fold(checksum, sum_of_round(x));
+      if (left <= passes_per_round) break;
       start_chains();
     }
     return checksum;

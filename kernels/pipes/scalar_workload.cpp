@@ -24,10 +24,13 @@ template <class Plan>
 Workload chain_workload(int word_bits, Plan plan_thread) {
   std::vector<ThreadPlan> plans(threads);
   std::ranges::generate(plans, plan_thread);
-  Workload workload;
+  std::vector<std::uint64_t> words(std::size_t{2} * chains * threads);
   for (int row = 0; row < operand_rows; ++row) {
-    for (const ThreadPlan& plan : plans) workload.append(plan.operands[row], word_bits);
+    for (int thread = 0; thread < threads; ++thread)
+      words[place_of_operand(row, thread)] = plans[thread].operands[row];
   }
+  Workload workload;
+  for (const std::uint64_t word : words) workload.append(word, word_bits);
   workload.answer = [plans = std::move(plans), word_bits](int passes) {
     const int rest = passes % passes_per_round;
     std::uint64_t answer = 0;
@@ -63,15 +66,19 @@ ThreadPlan plan_floats(NumberFormat format, const Constants& constants, int shif
   const std::int64_t quarter = std::int64_t{1} << (format.mantissa_bits - 2);
   const bool negative = random.coin();
   const int exponent = static_cast<int>(random.between(-3, 3));
-  const std::int64_t drift = random.between(1, quarter / passes_per_round);
+  // A quarter of the binade is for the start, one for a round's drift, and two for the swing. The drift of
+  // BF16 needs more, which the other two give up in equal parts.
+  const std::int64_t given_up = std::max<std::int64_t>(passes_per_round - quarter, 0) / 2;
+  const std::int64_t drift = random.between(1, (quarter + 2 * given_up) / passes_per_round);
   ThreadPlan plan{.pass = {.offset = static_cast<std::uint64_t>(drift)}};
   for (int chain = 0; chain < chains; ++chain) {
-    plan.operands[chain] = encode_float(format, negative, exponent, random.between(2, quarter - 1));
+    plan.operands[chain] =
+        encode_float(format, negative, exponent, random.between(2, quarter - given_up - 1));
   }
   std::int64_t swing = 0;
   for (int pair = 0; pair < operand_pairs; ++pair) {
     const bool up = pair % 2 == 0 && pair < cycle;
-    if (up) swing = random.between(quarter, 2 * quarter - 1);
+    if (up) swing = random.between(quarter, 2 * quarter - given_up - 1);
     const std::int64_t ulps = pair < cycle ? swing : swing - drift;
     plan.operands[chains + pair] =
         factor_for(format, constants.b[pair] >> shift, ulps, up ? negative : !negative, exponent);

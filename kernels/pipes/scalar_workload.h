@@ -12,7 +12,7 @@ inline constexpr int chains = 12;
 /// Steps of each chain in a pass. FP32 takes every issue slot, so the loop's own instructions must be rare.
 inline constexpr int steps = 128;
 /// After a round the chains are folded into the checksum and start again, before BF16 runs out of bits.
-inline constexpr int passes_per_round = 32;
+inline constexpr int passes_per_round = 64;
 
 /// Steps take their `a` and `b` from a cycle of this many pairs, but the last of a pass has a pair of its
 /// own.
@@ -42,8 +42,13 @@ constexpr Constants constants_for(NumberFormat format) {
   return constants;
 }
 
-/// The operands are rows of one word for each thread: the start of each chain, then each `a`.
+/// A thread's operands: the start of each chain, then each `a`.
 inline constexpr int operand_rows = chains + operand_pairs;
+/// Which word of the buffer holds one of them. The nth `a` follows the nth start, so that one load gets both.
+FLEETPEAK_SHARED constexpr int place_of_operand(int row, int thread) {
+  return (row % chains * threads + thread) * 2 + row / chains;
+}
+static_assert(operand_pairs <= chains);
 
 /// For `a × b + x`, with as many numbers as fill a word of 32 or 64 bits.
 Workload fma_workload(NumberFormat format, std::uint64_t seed);
