@@ -47,10 +47,9 @@ struct Device::State {
       const std::optional<Kernel> kernel = choose_kernel(test);
       return kernel ? pipe(kernel->name) : nullptr;
     };
-    return {ordinal,      cc,
-            catalog_cc,   stream,
-            pipe_harness, memory_harness, screen,
-            pipe_of,      [this](std::string_view kernel) { return pipe(kernel); }};
+    return {ordinal, cc,           catalog_cc,
+            stream,  pipe_harness, memory_harness,
+            screen,  pipe_of,      [this](std::string_view kernel) { return pipe(kernel); }};
   }
 
   int ordinal;

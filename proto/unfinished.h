@@ -1,5 +1,6 @@
 // A soak that has given a wrong answer sends its result at once, and again with each later window. Each of
 // those takes the place of the one before, and the result of the finished soak takes the place of them all.
+// A screen does the same with each new miscount.
 #pragma once
 
 #include "proto/messages.h"
@@ -21,7 +22,10 @@ inline void mark_unfinished(pb::Result& result) {
 
 /// Of two results of one test and attempt, which may have arrived in either order.
 inline bool supersedes(const pb::Result& result, const pb::Result& other) {
-  return is_unfinished(other) && (!is_unfinished(result) || result.windows_size() > other.windows_size());
+  const auto progress = [](const pb::Result& so_far) {
+    return so_far.windows_size() + so_far.screening().miscounts_size();
+  };
+  return is_unfinished(other) && (!is_unfinished(result) || progress(result) > progress(other));
 }
 
 }  // namespace fleetpeak

@@ -14,7 +14,7 @@ int side_on(const Rig& rig, const Type& type) {
                           .sm_clocks_per_second = 1e3 * attribute(cudaDevAttrClockRate, rig.ordinal) *
                                                   attribute(cudaDevAttrMultiProcessorCount, rig.ordinal),
                           .fp64_ratio = attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, rig.ordinal),
-.free_bytes = free_bytes};
+                          .free_bytes = free_bytes};
   if (const std::optional<int> side = side_for(type, capacity)) return *side;
   throw CudaError(cudaErrorMemoryAllocation,
                   fmt::format("only {} MiB of the card's memory are free, too little for the matrices",
@@ -27,8 +27,7 @@ std::unique_ptr<CheckedProduct> CheckedProduct::make(const Rig& rig, std::string
                                                      std::uint64_t seed) {
   if (!library_version()) return nullptr;
   const Type& type = type_of(test);
-  std::unique_ptr<CheckedProduct> product(
-      new CheckedProduct(rig.stream, type, side_on(rig, type), seed));
+  std::unique_ptr<CheckedProduct> product(new CheckedProduct(rig.stream, type, side_on(rig, type), seed));
   if (!product->choose_algorithm()) return nullptr;
   return product;
 }

@@ -22,8 +22,8 @@ FLEETPEAK_SHARED constexpr std::uint64_t ones(int bits) {
 FLEETPEAK_SHARED constexpr OperandMask with_runs(int bits, std::uint32_t dice) {
   const std::uint64_t all = ones(bits);
   const std::uint64_t low = ones(static_cast<int>(dice / 8 % bits));
-  const OperandMask kinds[] = {{0, 0},           {0, all},          {all ^ low, 0}, {all ^ low, low},
-                               {low, all ^ low}, {low, 0},          {0, low + 1},   {all, 0}};
+  const OperandMask kinds[] = {{0, 0},           {0, all}, {all ^ low, 0}, {all ^ low, low},
+                               {low, all ^ low}, {low, 0}, {0, low + 1},   {all, 0}};
   OperandMask chosen;
   // A loop, since a kernel would keep an array with a variable index in memory.
   for (unsigned kind = 0; kind < 8; ++kind) chosen = kind == dice % 8 ? kinds[kind] : chosen;
@@ -57,7 +57,8 @@ FLEETPEAK_SHARED constexpr OperandMask of_floats(NumberFormat format, OperandMas
 /// FP4 are random in every bit.
 FLEETPEAK_SHARED constexpr OperandMask ordinary_operands(NumberFormat format) {
   if (format.exponent_bits <= 2) return {};
-  return masks::of_floats(format, masks::near_one(format.exponent_bits, 2, false), {masks::ones(format.mantissa_bits)});
+  return masks::of_floats(format, masks::near_one(format.exponent_bits, 2, false),
+                          {masks::ones(format.mantissa_bits)});
 }
 
 /// Numbers of like size, whose sums cancel and round. Those of random bits lie too far apart for that.

@@ -127,7 +127,8 @@ void Stream::launch_code(const void* kernel, unsigned blocks, unsigned threads, 
                          void* arguments, unsigned cluster_blocks) const {
   cudaLaunchAttribute cluster{.id = cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {cluster_blocks, 1, 1};
-  const cudaLaunchConfig_t config{blocks, threads, shared_bytes, get(), &cluster, cluster_blocks > 1 ? 1U : 0U};
+  const cudaLaunchConfig_t config{blocks, threads,  shared_bytes,
+                                  get(),  &cluster, cluster_blocks > 1 ? 1U : 0U};
   check(cudaLaunchKernelExC(&config, kernel, &arguments), "cudaLaunchKernel");
 }
 

@@ -63,7 +63,8 @@ class Stream {
   template <class Arguments>
   void launch(void (*kernel)(Arguments), unsigned blocks, unsigned threads, std::size_t shared_bytes,
               Arguments arguments, unsigned cluster_blocks = 1) const {
-    launch_code(reinterpret_cast<const void*>(kernel), blocks, threads, shared_bytes, &arguments, cluster_blocks);
+    launch_code(reinterpret_cast<const void*>(kernel), blocks, threads, shared_bytes, &arguments,
+                cluster_blocks);
   }
 
   template <class Record>

@@ -28,7 +28,9 @@ const Pipe* trusted_pipe(const Rig& rig, const Request& request, const std::stri
 /// As in a unit's own kernel, a quarter of the launches have uniform bits and a quarter have edge cases.
 OperandMask pipe_operands(NumberFormat format, std::uint64_t seed) {
   const std::uint64_t dice = mix(seed);
-  return seed % 4 == 0 ? OperandMask{} : seed % 4 == 1 ? edge_operands(format, dice) : close_operands(format, dice);
+  return seed % 4 == 0   ? OperandMask{}
+         : seed % 4 == 1 ? edge_operands(format, dice)
+                         : close_operands(format, dice);
 }
 
 }  // namespace
@@ -43,7 +45,8 @@ Launcher::Launcher(const Rig& rig, const Request& request)
   // A card that rehearses a future chip has no units that it lacks itself.
   const std::vector<std::string> own_units = screen_units(rig.cc);
   for (const std::string& name : screen_units(rig.catalog_cc)) {
-    if ((request.replay && name != request.replay->unit) || std::ranges::count(own_units, name) == 0) continue;
+    if ((request.replay && name != request.replay->unit) || std::ranges::count(own_units, name) == 0)
+      continue;
     const auto unit = std::ranges::find(built, name, &Unit::name);
     const bool is_tensor = has_trait(name, &TestInfo::on_tensor_cores);
     if (unit != built.end() && (!is_tensor || rig.catalog_cc == rig.cc) && can_run(unit->entry)) {
@@ -63,9 +66,10 @@ int Launcher::open_shared_memory(const void* kernel) {
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, kernel), "cudaFuncGetAttributes");
   compiled_by_driver_ |= attributes.ptxVersion / 10 != cc_ / 10;
-  const int bytes =
-      attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal_) - static_cast<int>(attributes.sharedSizeBytes);
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), "cudaFuncSetAttribute");
+  const int bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal_) -
+                    static_cast<int>(attributes.sharedSizeBytes);
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
+        "cudaFuncSetAttribute");
   return bytes;
 }
 
@@ -76,12 +80,16 @@ void Launcher::add(Unit unit) {
               .shared_bytes = open_shared_memory(reinterpret_cast<const void*>(unit.entry)),
               .passes = unit.rounds,
               .operand_bytes = (unit.needs & fresh_inputs) != 0 ? input_bytes : 0};
+  // A launch has few words that are new to it.
+  if (unit.constants != nullptr) entry.launches_in_round = 3;
   // With the kernel's own that is over half, so each block still has an SM to itself.
   if ((unit.needs & l1_cache) != 0)
-    entry.shared_bytes = std::min(entry.shared_bytes, attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, ordinal_) / 2);
+    entry.shared_bytes =
+        std::min(entry.shared_bytes, attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, ordinal_) / 2);
   if ((unit.needs & fp64_pipe) != 0 && attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal_) > 4)
     entry.passes = std::max(1, entry.passes / 8);
-  if ((unit.needs & tensor_map) != 0) tensor_map_ = make_tensor_map(stream_, scratch_.get(), scratch_bytes * sms_);
+  if ((unit.needs & tensor_map) != 0)
+    tensor_map_ = make_tensor_map(stream_, scratch_.get(), scratch_bytes * sms_);
   entries_.push_back(std::move(entry));
 }
 

@@ -72,7 +72,8 @@ void Screen::run_phase(const Request& request, bool at_full_load, double seconds
 
 std::uint64_t Screen::seed_of(const Slot& slot, std::uint64_t round) const {
   const screen::Launcher::Entry& entry = launcher_.entries()[slot.unit];
-  return replay_ ? replay_->seed : launch_seed(seed_, entry.name, round * entry.launches_in_round + slot.launch);
+  return replay_ ? replay_->seed
+                 : launch_seed(seed_, entry.name, round * entry.launches_in_round + slot.launch);
 }
 
 SmRecord* Screen::download_of(std::uint64_t round) const {
@@ -80,18 +81,20 @@ SmRecord* Screen::download_of(std::uint64_t round) const {
 }
 
 void Screen::launch(std::size_t unit, std::uint64_t seed, bool at_full_load, SmRecord* to) {
-  launcher_.launch(launcher_.entries()[unit],
-                   {.block = {.records = to, .flip_bit_on_sm = std::exchange(flip_, std::nullopt).value_or(no_sm)},
-                    .seed = seed,
-                    .operations = operations() + unit,
-                    .heats = at_full_load});
+  launcher_.launch(
+      launcher_.entries()[unit],
+      {.block = {.records = to, .flip_bit_on_sm = std::exchange(flip_, std::nullopt).value_or(no_sm)},
+       .seed = seed,
+       .operations = operations() + unit,
+       .heats = at_full_load});
 }
 
 void Screen::queue_round(bool at_full_load) {
   const QueuedRound& round = queue_.emplace_back(QueuedRound{rounds_++, at_full_load});
   stream_.fill(records(), poison_byte, sizeof(SmRecord) * round_records());
   for (std::size_t i = 0; i < slots_.size(); ++i)
-    launch(slots_[i].unit, seed_of(slots_[i], round.number), at_full_load, records() + i * launcher_.most_blocks());
+    launch(slots_[i].unit, seed_of(slots_[i], round.number), at_full_load,
+           records() + i * launcher_.most_blocks());
   stream_.copy(download_of(round.number), records(), sizeof(SmRecord) * round_records());
   stream_.record(round.downloaded);
 }
@@ -111,7 +114,8 @@ void Screen::collect(const Request& request) {
         .seed = seed_of(slots_[i], round.number),
         .at_full_load = round.at_full_load,
         .at_seconds = at_seconds,
-        .operations = pipe != nullptr ? (*pipe)->ops_per_pass * entry.passes : static_cast<double>(operations()[unit]),
+        .operations =
+            pipe != nullptr ? (*pipe)->ops_per_pass * entry.passes : static_cast<double>(operations()[unit]),
         .records = Launch(download_of(round.number) + i * launcher_.most_blocks(), entry.blocks)};
     if (!tally_.count(counted)) continue;
     has_news = true;
@@ -128,7 +132,8 @@ void Screen::repeat(const CountedLaunch& counted) {
   constexpr std::size_t repeats = 10;
   const std::size_t blocks = counted.records.size();
   stream_.fill(records(), poison_byte, sizeof(SmRecord) * round_records());
-  for (std::size_t i = 0; i < repeats; ++i) launch(counted.unit, counted.seed, counted.at_full_load, records() + i * blocks);
+  for (std::size_t i = 0; i < repeats; ++i)
+    launch(counted.unit, counted.seed, counted.at_full_load, records() + i * blocks);
   const std::vector<SmRecord> found = stream_.download(records(), repeats * blocks);
   for (std::size_t i = 0; i < repeats; ++i) tally_.count_repeat(Launch(found).subspan(i * blocks, blocks));
 }
@@ -140,7 +145,8 @@ Measurement Screen::so_far(double seconds) const {
 }
 
 std::optional<Measurement> measure_screen(const Rig& rig, const Request& request) {
-  const std::unique_ptr<Screen> screen = rig.screen ? std::move(rig.screen) : std::make_unique<Screen>(rig, request);
+  const std::unique_ptr<Screen> screen =
+      rig.screen ? std::move(rig.screen) : std::make_unique<Screen>(rig, request);
   return screen->finish(request);
 }
 

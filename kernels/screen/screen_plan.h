@@ -6,8 +6,8 @@
 
 namespace fleetpeak::kernels {
 
-/// A screen is a number of equal cycles. Each begins at light load, and ends at full load so that it leaves the
-/// card hot.
+/// A screen is a number of equal cycles. Each begins at light load, and ends at full load so that it leaves
+/// the card hot.
 struct ScreenPlan {
   int cycles = 1;
   /// Each is a second or more. But there is no light phase in a screen that is too short for two.

@@ -12,9 +12,10 @@ namespace fleetpeak::kernels {
 namespace {
 
 std::string miscount_text(const Miscount& miscount) {
-  return fmt::format("{} in the unit {} with seed {:#018x}, and again in {} of {} repeats",
-                     miscount.sm ? fmt::format("SM {} was outvoted", *miscount.sm) : "the SMs had no majority",
-                     miscount.launch.unit, miscount.launch.seed, miscount.wrong_repeats, miscount.repeats);
+  return fmt::format(
+      "{} in the unit {} with seed {:#018x}, and again in {} of {} repeats",
+      miscount.sm ? fmt::format("SM {} was outvoted", *miscount.sm) : "the SMs had no majority",
+      miscount.launch.unit, miscount.launch.seed, miscount.wrong_repeats, miscount.repeats);
 }
 
 std::size_t sms_in(Launch launch) {
@@ -78,7 +79,8 @@ void ScreenTally::count_repeat(Launch records) {
       return record.sm == miscount.sm && record.answer != repeated_answer_;
     };
     ++miscount.repeats;
-    if (miscount.sm ? std::ranges::any_of(records, is_wrong) : !vote_on(records).answer) ++miscount.wrong_repeats;
+    if (miscount.sm ? std::ranges::any_of(records, is_wrong) : !vote_on(records).answer)
+      ++miscount.wrong_repeats;
   }
 }
 
@@ -89,7 +91,8 @@ void ScreenTally::end_round() {
     kept.push_back(latest);
   };
   keep(screening_.digest_rounds, screening_.rounds);
-  for (std::size_t unit = 0; unit < digests_.size(); ++unit) keep(screening_.units[unit].digests, digests_[unit]);
+  for (std::size_t unit = 0; unit < digests_.size(); ++unit)
+    keep(screening_.units[unit].digests, digests_[unit]);
 }
 
 Measurement ScreenTally::measurement(double seconds, int turns) const {

@@ -20,9 +20,9 @@ DeviceMemory make_tensor_map(const Stream& stream, std::byte* scratch, std::size
   const std::array<cuuint32_t, 2> steps{1, 1};
   CUtensorMap map{};
   if (encode == nullptr ||
-      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2, scratch, size.data(), &row_stride, box.data(), steps.data(),
-             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_NONE,
-             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS)
+      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2, scratch, size.data(), &row_stride, box.data(),
+             steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+             CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS)
     check(cudaErrorCallRequiresNewerDriver, symbol.name);
   DeviceMemory memory = allocate_on_device(sizeof map);
   stream.copy(memory.get(), &map, sizeof map);

@@ -1,4 +1,5 @@
-// The units that `screen` covers on each chip. Needs no CUDA, so the simulator and the coordinator read it too.
+// The units that `screen` covers on each chip. Needs no CUDA, so the simulator and the coordinator read it
+// too.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
-// A soak's load on cuBLASLt. Between the products, the card compares every element of each result with that of
-// the batch's first.
+// A soak's load on cuBLASLt. Between the products, the card compares every element of each result with that
+// of the batch's first.
 #include <algorithm>
 #include <cmath>
 #include <utility>

@@ -31,6 +31,7 @@ class MemoryTraffic {
   };
 
   MemoryTraffic(std::size_t bytes, std::uint64_t seed);
+  void fit_marches(double seconds_each, double load_seconds);
   NamedPattern pattern(std::uint64_t march) const;
   void march(const March& kernel, MarchRecord* record);
   MarchRecord* download_of(std::size_t batch) const;
@@ -43,7 +44,7 @@ class MemoryTraffic {
   PinnedMemory downloads_;
   std::array<Batch, soak_batches_queued> batches_;
   std::uint64_t marches_ = 0;
-  int marches_in_batch_ = 4;
+  int marches_in_batch_ = 1;
   double bytes_ = 0;
   double seconds_ = 0;
 };

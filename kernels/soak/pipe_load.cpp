@@ -66,8 +66,9 @@ class PipeLoad : public QueuedLoad {
     std::vector<Launch> launches;
     for (std::size_t first = 0; first < batch_records_; first += sms_) {
       const Launch launch = launches.emplace_back(found.subspan(first, sms_));
-      is_tensor() ? answers.check(launch, commonest_answer(launch), "most SMs gave")
-                  : answers.check(launch, references_[batch % soak_batches_queued], "the host's reference is");
+      is_tensor()
+          ? answers.check(launch, commonest_answer(launch), "most SMs gave")
+          : answers.check(launch, references_[batch % soak_batches_queued], "the host's reference is");
     }
     const std::optional<double> own_seconds = answers.time(launches);
     Measurement measured = answers.measurement();
@@ -80,13 +81,14 @@ class PipeLoad : public QueuedLoad {
 
   bool is_tensor() const { return pipe_.random != nullptr; }
 
-  /// The card makes a tensor pipe's, anew for each launch. The other pipes keep an error only in operands that
-  /// the host has planned, so theirs are new in each batch.
+  /// The card makes a tensor pipe's, anew for each launch. The other pipes keep an error only in operands
+  /// that the host has planned, so theirs are new in each batch.
   void make_operands(std::size_t batch) {
     const std::uint64_t seed = mix(request_.fresh_seed + batch);
     if (is_tensor()) {
       const OperandMask mask = ordinary_operands(pipe_.operand);
-      return fill_random(rig_.stream, operands_.get(), operand_bytes_ * launches_in_batch, seed, mask.keep, mask.set);
+      return fill_random(rig_.stream, operands_.get(), operand_bytes_ * launches_in_batch, seed, mask.keep,
+                         mask.set);
     }
     const Workload workload = pipe_.timed(seed);
     references_[batch % soak_batches_queued] = workload.answer(passes_);

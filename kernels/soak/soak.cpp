@@ -34,7 +34,8 @@ class Soak {
     const int turns = request_.screen != nullptr ? plan_screen(request_.screen->seconds).cycles - 1 : 0;
     std::vector<PlannedWindow> plan = plan_windows(request_.seconds, loads_.size(), turns);
     prepare_loads(std::ranges::max(plan, {}, &PlannedWindow::load).load + 1);
-    if (std::ranges::any_of(plan, &PlannedWindow::with_memory)) traffic_ = MemoryTraffic::make(rig_, request_.fresh_seed);
+    if (std::ranges::any_of(plan, &PlannedWindow::with_memory))
+      traffic_ = MemoryTraffic::make(rig_, request_.fresh_seed);
     for (PlannedWindow& window : plan) window.with_memory &= traffic_ != nullptr;
     started_ = Clock::now();
     for (const PlannedWindow& window : plan) {
@@ -112,7 +113,8 @@ class Soak {
     tally_.time(measured, work, seconds);
     const std::string load = load_name(loads_[batch.window.load].test, batch.window);
     take_verdict(measured, load, seconds_since(started_));
-    if (batch.window.with_memory) take_verdict(traffic_->check(batch.number, batch_seconds_), load, seconds_since(started_));
+    if (batch.window.with_memory)
+      take_verdict(traffic_->check(batch.number, batch_seconds_), load, seconds_since(started_));
     if (batch.ends_window) end_window(load);
     queue_.pop_front();
   }
@@ -135,7 +137,8 @@ class Soak {
     const Clock::time_point began = Clock::now();
     do {
       const Measurement copies = rig_.memory.measure_dram(
-          DramAccess::copy, {.seed = request_.fresh_seed, .seconds = 0.03, .under_load = request_.under_load});
+          DramAccess::copy,
+          {.seed = request_.fresh_seed, .seconds = 0.03, .under_load = request_.under_load});
       tally_.time(copies, copies.value, 1);
       take_verdict(copies, loads_[window.load].test, seconds_since(started_));
     } while (seconds_since(started_) < window.end_seconds);

@@ -1,7 +1,7 @@
 fleetpeak_test(
   kernels_test
   SOURCES applied_gpu_test.cpp applied_reference_test.cpp catalog_test.cpp gpu_test.cpp long_gpu_test.cpp
-          long_tally_test.cpp memory_budget_test.cpp pacing_test.cpp tally_test.cpp workload_test.cpp
+          long_tally_test.cpp memory_budget_test.cpp pacing_test.cpp screen_test.cpp tally_test.cpp workload_test.cpp
   LIBRARIES fleetpeak_kernels)
 # It takes every step that the GPU would.
 set_property(SOURCE workload_test.cpp PROPERTY COMPILE_OPTIONS -O1)
@@ -24,6 +24,7 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.4)
 endif()
 
 fleetpeak_test(machine_code_test SOURCES applied_machine_code_test.cpp machine_code.cpp machine_code_test.cpp
+                                        screen_machine_code_test.cpp
                LIBRARIES fleetpeak_kernels fleetpeak::peaks CUDA::cudart_static)
 find_program(FLEETPEAK_CUOBJDUMP cuobjdump HINTS ${CUDAToolkit_BIN_DIR})
 find_program(FLEETPEAK_NVDISASM nvdisasm HINTS ${CUDAToolkit_BIN_DIR})

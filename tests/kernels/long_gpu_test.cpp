@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "kernels/device.h"
+#include "kernels/screen/unit_names.h"
 
 namespace fleetpeak::kernels {
 namespace {
@@ -96,6 +97,44 @@ TEST_F(LongTestOnGpu, SoakOnTheLibraryTellsOfOneFlippedBitBeforeItsWindowEnds) {
   EXPECT_THAT(told, testing::ElementsAre(Pair(1, true), Pair(1, false), Pair(2, false)));
   EXPECT_THAT(flipped.mismatch, testing::HasSubstr("1 word differs"));
   EXPECT_THAT(flipped.mismatch, testing::Not(testing::HasSubstr("later batches")));
+}
+
+TEST_F(LongTestOnGpu, ScreenRunsEveryUnitAndItsDigestsDependOnTheSeedAlone) {
+  const auto first_digests = [&](std::uint64_t seed, double seconds) {
+    const Measurement result = measure({.test = "screen", .seed = seed, .seconds = seconds});
+    EXPECT_TRUE(result.verified) << result.mismatch;
+    EXPECT_EQ(result.screening->units.size(), screen_units(info_.cc).size());
+    std::set<std::uint64_t> digests;
+    for (const ScreenedUnit& unit : result.screening->units) {
+      EXPECT_GT(unit.operations, 0) << unit.name;
+      digests.insert(unit.digests.at(0));
+    }
+    return digests;
+  };
+  // The longer one begins at light load.
+  std::set<std::uint64_t> digests = first_digests(1, 0);
+  EXPECT_EQ(first_digests(1, 2), digests);
+  digests.merge(first_digests(2, 0));
+  EXPECT_EQ(digests.size(), 2 * screen_units(info_.cc).size());
+}
+
+TEST_F(LongTestOnGpu, ScreenTellsAtOnceOfAFlippedBitWhichItsReplayDoesNotHave) {
+  const int sm = measure({.test = "fp32"}).sms.back().sm;
+  int told = 0;
+  const Measurement flipped = measure(
+      {.test = "screen", .seed = 3, .flip_bit_on_sm = sm, .progressed = [&](const Measurement& so_far) {
+         told += so_far.verified ? 0 : 1;
+       }});
+  EXPECT_EQ(told, 1);
+  ASSERT_EQ(flipped.screening->miscounts.size(), 1);
+  const Miscount& miscount = flipped.screening->miscounts[0];
+  EXPECT_EQ(miscount.sm, sm);
+  EXPECT_GT(miscount.repeats, 0);
+  EXPECT_EQ(miscount.wrong_repeats, 0);
+
+  const Measurement replay = measure({.test = "screen", .replay = miscount.launch});
+  EXPECT_TRUE(replay.verified) << replay.mismatch;
+  EXPECT_EQ(replay.screening->units.size(), 1);
 }
 
 }  // namespace

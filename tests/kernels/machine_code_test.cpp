@@ -143,7 +143,11 @@ TEST_F(MachineCode, EveryMemoryPassMovesTheBytesThatItCounts) {
 }
 
 TEST_F(MachineCode, NothingSpills) {
-  for (const Function& function : functions_) EXPECT_FALSE(spills(function)) << function.name << function.cc;
+  for (const Function& function : functions_) {
+    // That one is there to use local memory.
+    EXPECT_EQ(spills(function), function.name.find("L1CacheUnit") != std::string::npos)
+        << function.name << function.cc;
+  }
 }
 
 TEST_F(MachineCode, DamageToAKernelIsNoticed) {

@@ -53,7 +53,7 @@ std::uint64_t step_through(const Workload& workload, NumberFormat format, int pa
   for (int thread = 0; thread < threads; ++thread) {
     std::vector<std::uint64_t> own(operand_rows);
     for (int row = 0; row < operand_rows; ++row)
-      own[row] = operand_at(workload, row * threads + thread, bits);
+      own[row] = operand_at(workload, place_of_operand(row, thread), bits);
     std::uint64_t checksum = 0;
     for (int left = passes; left > 0; left -= passes_per_round) {
       std::vector<std::uint64_t> x(own.begin(), own.begin() + chains);

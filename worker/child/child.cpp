@@ -84,25 +84,40 @@ std::function<void()> make_pulse() {
   };
 }
 
-pb::Event run_test(Card& card, const pb::CardAddress& address, const std::string& test,
-                   const pb::Assignment& assignment, const pb::Job& job) {
+kernels::Request request_for(const std::string& test, const pb::CardAddress& address,
+                             const pb::Assignment& assignment, const pb::Job& job) {
   const pb::Plan& plan = job.plan();
   kernels::Request request{.test = test,
                            .seed = plan.seed(),
                            .seconds = seconds_of(test, assignment, plan),
                            .digest_passes = static_cast<int>(plan.digest_passes()),
                            .under_load = make_pulse(),
-                           .soak_on_library = soaks_on_library()};
+                           .soak_on_library = soaks_on_library(),
+                           .fresh_seed = plan.has_screen_seed() ? plan.screen_seed() : plan.seed()};
   if (is_screen(test)) {
-    if (plan.has_screen_seed()) request.seed = plan.screen_seed();
+    request.seed = request.fresh_seed;
     if (plan.has_replay())
       request.replay = {plan.replay().unit(), parse_seed(plan.replay().seed()).value_or(0)};
   }
-  if (const auto passed = job.passed_kernels().find(address.uuid()); passed != job.passed_kernels().end())
+  if (const auto passed = job.passed_kernels().find(address.uuid()); passed != job.passed_kernels().end()) {
     request.passed_kernels = {passed->second.names().begin(), passed->second.names().end()};
+    request.right_kernels = {passed->second.right().begin(), passed->second.right().end()};
+  }
+  return request;
+}
+
+pb::Event run_test(Card& card, const pb::CardAddress& address, const std::string& test,
+                   const pb::Assignment& assignment, const pb::Job& job) {
+  kernels::Request request = request_for(test, address, assignment, job);
+  const auto& tests = assignment.tests();
+  const auto later_screen = std::find_if(std::ranges::find(tests, test), tests.end(), is_screen);
+  std::optional<kernels::Request> screen;
+  if (has_trait(test, &TestInfo::is_soak) && later_screen != tests.end())
+    request.screen = &screen.emplace(request_for(*later_screen, address, assignment, job));
   card.progressed = [test, attempt = job.attempt()](const Reading& so_far) {
     pb::Event event;
-    *event.mutable_progress() = to_result(test, attempt, so_far);
+    *event.mutable_progress() =
+        to_result(so_far.measurement.screening ? screen_test() : test, attempt, so_far);
     send_event(event);
   };
   const std::optional<Reading> reading = card.run(request);

@@ -73,6 +73,13 @@ class RealCard : public Card {
       if (so_far.windows.size() > windows.size()) windows.push_back(sampler_.take());
       progressed(reading_of(so_far));
     };
+    // The card is not sampled during its turns, since the samples would go into the soak's next window.
+    std::optional<kernels::Request> screen;
+    if (asked.screen != nullptr) {
+      request.screen = &screen.emplace(*asked.screen);
+      screen->flip_bit_on_sm = request.flip_bit_on_sm;
+      screen->progressed = [&](const kernels::Measurement& so_far) { progressed(Reading{so_far}); };
+    }
     try {
       std::optional<kernels::Measurement> measurement = device_.run(request);
       if (!measurement) return std::nullopt;

@@ -6,6 +6,7 @@
 
 #include "catalog/tests.h"
 #include "kernels/catalog/catalog.h"
+#include "kernels/screen/unit_names.h"
 
 namespace fleetpeak::worker {
 namespace {
@@ -35,12 +36,20 @@ std::string failure_of(const pb::Result& result, int cc) {
 
 }  // namespace
 
+bool could_stick(const std::string& test, const pb::CardAddress& card) {
+  const std::optional<kernels::KernelInfo> kernel = kernels::find_kernel(test, static_cast<int>(card.cc()));
+  return kernel && kernel->may_stick && !kernel->proven;
+}
+
 void KernelTrials::note(const pb::CardAddress& card, const pb::Event& outcome) {
   const std::string& test = outcome.has_skip() ? outcome.skip().test() : outcome.result().test();
   const bool is_soak = has_trait(test, &TestInfo::is_soak);
   if (is_soak && outcome.has_result()) return;
   Trials& trials = by_uuid_[card.uuid()];
   trials.stuck |= outcome.skip().cause() == pb::Skip::HUNG || outcome.skip().cause() == pb::Skip::DIED;
+  if (is_kind(test, TestKind::screen)) return;
+  if (outcome.has_result())
+    trials.right.try_emplace(outcome.result().kernel(), true).first->second &= outcome.result().verified();
   const std::string failure = outcome.has_result()
                                   ? failure_of(outcome.result(), static_cast<int>(card.cc()))
                                   : fmt::format("gave no result ({})", outcome.skip().reason());
@@ -56,9 +65,15 @@ const KernelTrials::Trials& KernelTrials::trials_of(const pb::CardAddress& card)
   return found == by_uuid_.end() ? none : found->second;
 }
 
-std::optional<std::string> KernelTrials::missing_trial(const pb::CardAddress& card) const {
-  const std::string test = own_load(card).test;
-  return trials_of(card).failures.contains(test) ? std::nullopt : std::optional(test);
+std::vector<std::string> KernelTrials::missing_trials(const pb::CardAddress& card,
+                                                      const std::string& test) const {
+  std::vector<std::string> tests = is_kind(test, TestKind::screen)
+                                       ? kernels::screen_units(static_cast<int>(card.cc()))
+                                       : std::vector{own_load(card).test};
+  std::erase_if(tests, [&](const std::string& pipe) {
+    return !could_stick(pipe, card) || trials_of(card).failures.contains(pipe);
+  });
+  return tests;
 }
 
 std::vector<std::string> KernelTrials::passed_kernels(const pb::CardAddress& card) const {
@@ -68,6 +83,14 @@ std::vector<std::string> KernelTrials::passed_kernels(const pb::CardAddress& car
       passed.push_back(kernels::find_kernel(test, static_cast<int>(card.cc())).value().name);
   }
   return passed;
+}
+
+std::vector<std::string> KernelTrials::right_kernels(const pb::CardAddress& card) const {
+  std::vector<std::string> kernels;
+  for (const auto& [kernel, right] : trials_of(card).right) {
+    if (right) kernels.push_back(kernel);
+  }
+  return kernels;
 }
 
 std::string KernelTrials::why_passed_over(const pb::CardAddress& card) const {

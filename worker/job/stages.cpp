@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "catalog/device.h"
 #include "catalog/planned.h"
-#include "kernels/catalog/catalog.h"
+#include "catalog/screen.h"
+#include "kernels/screen/screen_plan.h"
 #include "worker/child/process.h"
 #include "worker/gpu/linked_card.h"
 #include "worker/gpu/real_card.h"
@@ -53,11 +55,13 @@ std::vector<pb::Job> deal_jobs(const pb::Work& work, const pb::Job& blank,
   return list;
 }
 
-bool could_stick(const std::string& test, const pb::CardAddress& card) {
-  const std::optional<kernels::KernelInfo> kernel = kernels::find_kernel(test, static_cast<int>(card.cc()));
-  return kernel && kernel->may_stick && !kernel->proven;
+bool is_lasting(const std::string& test) { return has_trait(test, &TestInfo::is_soak) || is_screen(test); }
+
+const std::string& test_of(const pb::Event& outcome) {
+  return outcome.has_skip() ? outcome.skip().test() : outcome.result().test();
 }
 
+/// The soak and the screen share a stage, so that they can take turns.
 enum class Phase { safe, risky, soak, after_soak, copies };
 /// Safe tests share a stage, and have no name.
 using StageName = std::pair<Phase, std::string>;
@@ -71,10 +75,11 @@ void add_to_stages(const pb::Assignment& assignment, const pb::Assignment& blank
     const bool risky = could_stick(test, blank.cards(0));
     if (is_kind(test, TestKind::gpu_link)) {
       name = {Phase::copies, test};
-    } else if (risky && !has_trait(test, &TestInfo::is_soak)) {
-      name = {Phase::risky, test};
-    } else if (risky && !soaks_on_library()) {
-      name = {Phase::soak, test};
+    } else if (risky && !is_lasting(test)) {
+      // The sparse kernels of a chip differ only in their types, and each stage costs a new CUDA context.
+      name = {Phase::risky, has_trait(test, &TestInfo::is_sparse) ? "sparse" : test};
+    } else if (risky && (is_screen(test) || !soaks_on_library())) {
+      name = {Phase::soak, ""};
       // They stay behind it, so that the memory is still tested hot.
       safe = Phase::after_soak;
     }
@@ -155,15 +160,16 @@ void Stages::run(const pb::Work& stage, unsigned attempt, const OutcomeSink& sin
   std::vector<pb::Job> jobs = deal_jobs(stage, blank, fleet_);
   for (pb::Job& job : jobs) {
     for (const pb::Assignment& assignment : job.assignments()) {
-      if (!has_trait(assignment.tests(0), &TestInfo::is_soak)) continue;
+      if (!is_lasting(assignment.tests(0))) continue;
       for (const pb::CardAddress& card : assignment.cards()) {
-        for (const std::string& kernel : trials_.passed_kernels(card))
-          (*job.mutable_passed_kernels())[card.uuid()].add_names(kernel);
+        pb::Job::Kernels& kernels = (*job.mutable_passed_kernels())[card.uuid()];
+        for (const std::string& kernel : trials_.passed_kernels(card)) kernels.add_names(kernel);
+        for (const std::string& kernel : trials_.right_kernels(card)) kernels.add_right(kernel);
       }
     }
   }
   supervise(std::move(jobs), client_.deadline(), [&](const pb::CardAddress& owner, pb::Event&& outcome) {
-    inspector_.note_test(owner, outcome.has_skip() ? outcome.skip().test() : outcome.result().test());
+    inspector_.note_test(owner, test_of(outcome));
     sink(owner, std::move(outcome));
   });
 }
@@ -177,29 +183,77 @@ void Stages::pass_on(const pb::CardAddress& owner, pb::Event&& outcome, bool ris
   sender_.add(owner, std::move(outcome));
 }
 
-void Stages::soak_apart(const pb::Work& stage, unsigned attempt) {
-  // Where the pipe's own test has not run, it runs now. Nobody asked for its outcome, which is not sent.
+// Nobody asked for their outcomes, which are not sent.
+void Stages::run_missing_trials(const pb::Work& stage, unsigned attempt) {
   pb::Work trials;
   for (const pb::Assignment& assignment : stage.assignments()) {
-    std::map<std::string, pb::Assignment> by_test;
+    std::map<std::set<std::string>, pb::Assignment> by_tests;
     for (const pb::CardAddress& card : assignment.cards()) {
-      if (const auto test = trials_.missing_trial(card)) *by_test[*test].add_cards() = card;
+      std::set<std::string> tests;
+      for (const std::string& test : assignment.tests())
+        std::ranges::copy(trials_.missing_trials(card, test), std::inserter(tests, tests.end()));
+      if (const pb::Plan& plan = client_.plan(); plan.has_replay())
+        std::erase_if(tests, [&](const std::string& test) { return test != plan.replay().unit(); });
+      *by_tests[tests].add_cards() = card;
     }
-    for (auto& [test, trial] : by_test) {
-      trial.add_tests(test);
+    for (auto& [tests, trial] : by_tests) {
+      trial.mutable_tests()->Add(tests.begin(), tests.end());
       *trials.add_assignments() = std::move(trial);
     }
   }
-  run(trials, attempt,
-      [&](const pb::CardAddress& card, pb::Event&& outcome) { trials_.note(card, outcome); });
+  for (const auto& [name, trial] : stages_of(trials)) {
+    run(trial, attempt,
+        [&](const pb::CardAddress& card, pb::Event&& outcome) { trials_.note(card, outcome); });
+  }
+}
 
-  run(stage, attempt, [&](const pb::CardAddress& card, pb::Event&& outcome) {
-    const std::string why = trials_.why_passed_over(card);
+// A screen that hung in one of its turns would take the soak with it. So it first runs for a moment by
+// itself. Where that goes wrong, this is its outcome, and the card soaks without it.
+pb::Work Stages::try_screen(const pb::Work& stage, unsigned attempt) {
+  const std::string& screen = screen_test();
+  const auto takes_turns = [&](const pb::Assignment& assignment) {
+    return assignment.tests_size() > 1 &&
+           kernels::plan_screen(seconds_of(screen, assignment, client_.plan())).cycles > 1;
+  };
+  pb::Work trials;
+  for (const pb::Assignment& assignment : stage.assignments()) {
+    if (!takes_turns(assignment)) continue;
+    pb::Assignment& trial = *trials.add_assignments();
+    *trial.mutable_cards() = assignment.cards();
+    trial.add_tests(screen);
+    *trial.add_lengths() = planned(*find_test(screen), 1);
+  }
+  if (trials.assignments().empty()) return stage;
+  std::set<std::string> ended;
+  run(trials, attempt, [&](const pb::CardAddress& card, pb::Event&& outcome) {
+    if (outcome.result().verified()) return;
+    ended.insert(card.uuid());
+    trials_.note(card, outcome);
+    pass_on(card, std::move(outcome), true);
+  });
+  pb::Work rest;
+  for (const pb::Assignment& assignment : stage.assignments()) {
+    for (const bool without_screen : {false, true}) {
+      pb::Assignment& part = *rest.add_assignments() = assignment;
+      erase_where(*part.mutable_cards(), [&](const pb::CardAddress& card) {
+        return ended.contains(card.uuid()) != without_screen || given_out_.contains(card.uuid());
+      });
+      if (without_screen) erase_where(*part.mutable_tests(), is_screen);
+    }
+  }
+  return rest;
+}
+
+void Stages::soak_apart(const pb::Work& stage, unsigned attempt) {
+  run_missing_trials(stage, attempt);
+  run(try_screen(stage, attempt), attempt, [&](const pb::CardAddress& card, pb::Event&& outcome) {
+    const bool of_screen = is_screen(test_of(outcome));
+    const std::string why = of_screen ? "" : trials_.why_passed_over(card);
     if (!why.empty() && outcome.has_result()) {
       std::string& remark = *outcome.mutable_result()->mutable_remark();
       remark = remark.empty() ? why : fmt::format("{}; {}", why, remark);
     }
-    const bool risky = !trials_.passed_kernels(card).empty();
+    const bool risky = of_screen || !trials_.passed_kernels(card).empty();
     if (risky) trials_.note(card, outcome);
     pass_on(card, std::move(outcome), risky);
   });

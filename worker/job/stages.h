@@ -34,6 +34,9 @@ class Stages {
   void run(const pb::Work& stage, unsigned attempt, const OutcomeSink& sink);
   /// `risky`: a hang or a crash may be the kernel's own fault.
   void pass_on(const pb::CardAddress& owner, pb::Event&& outcome, bool risky);
+  void run_missing_trials(const pb::Work& stage, unsigned attempt);
+  /// Gives what is then left of the stage.
+  pb::Work try_screen(const pb::Work& stage, unsigned attempt);
   void soak_apart(const pb::Work& stage, unsigned attempt);
   pb::Work group_by_node(const std::string& test, const pb::Work& copies, unsigned attempt);
 

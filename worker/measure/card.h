@@ -42,7 +42,8 @@ class Card {
   /// Nothing where there is no kernel for the test on this chip. Throws CardError.
   virtual std::optional<Reading> run(const kernels::Request& request) = 0;
 
-  /// `run` calls it with a soak's reading so far: as each window ends, and at the first wrong answer.
+  /// `run` calls it with a soak's reading so far: as each window ends, and at the first wrong answer. And
+  /// with a screen's at each new miscount, even during a turn in the soak.
   std::function<void(const Reading&)> progressed = [](const Reading& /*so_far*/) {};
 };
 

@@ -9,7 +9,7 @@ namespace fleetpeak::kernels::screen {
 /// only the end is read, so their order does not matter.
 struct AtomicsUnit : UnitOf<32, 8, 23> {
   static constexpr std::string_view name = "atomics";
-  static constexpr int rounds = 48;
+  static constexpr int rounds = 80;
 
   __device__ static Word* shared_cell(unsigned row, unsigned thread = threadIdx.x) {
     return reinterpret_cast<Word*>(shared_chunks()) + row * workers + thread;
@@ -50,13 +50,15 @@ struct AtomicsUnit : UnitOf<32, 8, 23> {
     use_own_cell(lane, global_cell(lane, 0), 5);
     Word* const number = global_cell(lane, 1);
     const Word before = atomicExch(number, lane.x[0]);
-    lane.check(__float_as_uint(atomicAdd(reinterpret_cast<float*>(number), __uint_as_float(lane.x[1]))), before, lane.x[1]);
+    lane.check(__float_as_uint(atomicAdd(reinterpret_cast<float*>(number), __uint_as_float(lane.x[1]))),
+               before, lane.x[1]);
     lane.check(atomicCAS(shared_cell(0), lane.x[7], lane.x[2]), lane.x[7], lane.x[2]);
 
     const unsigned anyone = lane.state[0] >> 23;
     atomicAdd(shared_cell(2, anyone), lane.x[3]);
     atomicAdd(global_cell(lane, 2, anyone), lane.x[4]);
-    asm volatile("red.global.xor.b32 [%0], %1;" ::"l"(global_cell(lane, 3, anyone)), "r"(lane.x[5]) : "memory");
+    asm volatile("red.global.xor.b32 [%0], %1;" ::"l"(global_cell(lane, 3, anyone)), "r"(lane.x[5])
+                 : "memory");
     __threadfence();
     sync_workers();
     lane.check_moved(*shared_cell(2));

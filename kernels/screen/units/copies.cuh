@@ -37,7 +37,8 @@ constexpr unsigned tile_bytes = workers * sizeof(uint4);
 
 /// The barrier's phase ends once so many bytes have come.
 __device__ inline void expect_bytes(std::uint64_t* barrier, unsigned bytes) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(barrier)), "r"(bytes)
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
+               "r"(bytes)
                : "memory");
 }
 
@@ -73,8 +74,10 @@ struct BulkCopyUnit : UnitDefaults {
     expect_bytes(barrier(), 2 * tile_bytes);
     asm volatile(
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%0], %5, [%7];"
-        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%4], [%2, {%6, %3}], [%7];" ::"l"(scratch),
-        "r"(shared_address(tile(2))), "l"(map), "r"(row), "r"(shared_address(tile(3))), "n"(tile_bytes), "r"(0), "r"(done)
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%4], [%2, {%6, %3}], "
+        "[%7];" ::"l"(scratch),
+        "r"(shared_address(tile(2))), "l"(map), "r"(row), "r"(shared_address(tile(3))), "n"(tile_bytes),
+        "r"(0), "r"(done)
         : "memory");
   }
 
@@ -92,8 +95,8 @@ struct BulkCopyUnit : UnitDefaults {
   }
 };
 
-/// Two SMs write to each other's shared memory and read from it. Both hold the same operands, so each marks what
-/// it sends: data that stayed at home would be wrong. The cluster's barrier leaves no room for a heater.
+/// Two SMs write to each other's shared memory and read from it. Both hold the same operands, so each marks
+/// what it sends: data that stayed at home would be wrong. The cluster's barrier leaves no room for a heater.
 struct ClusterMemoryUnit : UnitDefaults {
   static constexpr std::string_view name = "cluster_memory";
   static constexpr int rounds = 4;
@@ -107,7 +110,9 @@ struct ClusterMemoryUnit : UnitDefaults {
   }
   __device__ static unsigned at_partner(const void* own) {
     unsigned address;
-    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(shared_address(own)), "r"(~blockIdx.x % 2));
+    asm("mapa.shared::cluster.u32 %0, %1, %2;"
+        : "=r"(address)
+        : "r"(shared_address(own)), "r"(~blockIdx.x % 2));
     return address;
   }
   __device__ static uint4 marked(uint4 data, unsigned block) {
@@ -127,11 +132,14 @@ struct ClusterMemoryUnit : UnitDefaults {
     const uint4 a = marked(lane.chunk(0), blockIdx.x);
     const uint4 b = marked(lane.chunk(1), blockIdx.x);
     if (threadIdx.x == 0) expect_bytes(barrier(), tile_bytes);
-    asm volatile("st.shared::cluster.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(at_partner(tile(0) + other)), "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w)
+    asm volatile("st.shared::cluster.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(at_partner(tile(0) + other)),
+                 "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w)
                  : "memory");
-    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(at_partner(tile(1) + other)),
-                 "r"(b.x), "r"(b.y), "r"(b.z), "r"(b.w), "r"(at_partner(barrier()))
-                 : "memory");
+    asm volatile(
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::
+            "r"(at_partner(tile(1) + other)),
+        "r"(b.x), "r"(b.y), "r"(b.z), "r"(b.w), "r"(at_partner(barrier()))
+        : "memory");
     await_phase(barrier(), lane.round % 2);
     __syncwarp();
     sync_pair();

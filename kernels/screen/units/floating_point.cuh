@@ -95,7 +95,9 @@ struct Bf16Unit : UnitOf<16, 8, 7> {
 /// FP32, and now and then a format of 16 bits.
 struct UnitOfMixedFloats : UnitDefaults {
   __device__ static NumberFormat format(unsigned which) {
-    return which % 4 == 2 ? NumberFormat{16, 5, 10} : which % 8 == 3 ? NumberFormat{16, 8, 7} : NumberFormat{32, 8, 23};
+    return which % 4 == 2   ? NumberFormat{16, 5, 10}
+           : which % 8 == 3 ? NumberFormat{16, 8, 7}
+                            : NumberFormat{32, 8, 23};
   }
 };
 
@@ -156,7 +158,9 @@ struct ConvertUnit : UnitDefaults {
   static constexpr std::string_view name = "convert";
   static constexpr int rounds = 96;
   __device__ static NumberFormat format(unsigned which) {
-    return which % 8 == 0 ? NumberFormat{64, 11, 52} : which % 8 == 1 ? NumberFormat{32, 0, 0} : UnitOfMixedFloats::format(which);
+    return which % 8 == 0   ? NumberFormat{64, 11, 52}
+           : which % 8 == 1 ? NumberFormat{32, 0, 0}
+                            : UnitOfMixedFloats::format(which);
   }
   template <class Lane>
   __device__ void round(Lane& lane) {
@@ -174,7 +178,9 @@ struct ConvertUnit : UnitDefaults {
     FLEETPEAK_UNARY("cvt.f64.f32", l, r)
 #if __CUDA_ARCH__ >= 750
     FLEETPEAK_TERNARY("cvt.pack.sat.u8.s32.b32", r, r)
-    FLEETPEAK_PTX_2(".reg .s32 a, b; cvt.rni.s32.f32 a, %1; cvt.rni.s32.f32 b, %2; cvt.pack.sat.s8.s32.b32 %0, a, b, 0", r, r)
+    FLEETPEAK_PTX_2(
+        ".reg .s32 a, b; cvt.rni.s32.f32 a, %1; cvt.rni.s32.f32 b, %2; cvt.pack.sat.s8.s32.b32 %0, a, b, 0",
+        r, r)
 #endif
 #if __CUDA_ARCH__ >= 800
     FLEETPEAK_BINARY("cvt.rn.f16x2.f32", r, r)

@@ -9,8 +9,8 @@ namespace fleetpeak::kernels::screen {
 /// In an epoch, each of a thread's operands stays of one kind.
 constexpr int epochs = 16;
 
-/// A unit has a `name`, the `rounds` of an epoch, and `round(lane)`. The rest it takes from here, unless it says
-/// otherwise. Its rounds are so many that a fault in 28 operand bits shows within seconds.
+/// A unit has a `name`, the `rounds` of an epoch, and `round(lane)`. The rest it takes from here, unless it
+/// says otherwise. Its rounds are so many that a fault in 28 operand bits shows within seconds.
 struct UnitDefaults {
   static constexpr unsigned threads = workers;
   static constexpr bool has_heater = true;
@@ -37,13 +37,14 @@ struct MaskTable {
   OperandMask edges[size];
 };
 
-/// Half of the epochs have uniform bits, a quarter close numbers and a quarter edge cases. Products get more of
-/// the close numbers, and all threads the same edge case, so that most sums still show their terms.
+/// Half of the epochs have uniform bits, a quarter close numbers and a quarter edge cases. Products get more
+/// of the close numbers, and all threads the same edge case, so that most sums still show their terms.
 template <class Definition, class Lane>
 __device__ __forceinline__ void begin_epoch(Lane& lane, const MaskTable& table, unsigned epoch) {
   const unsigned kind = epoch % 4;
   const bool uniform = kind == 0 || (kind == 2 && !Definition::sums_products);
-  const Word dice = Definition::sums_products ? static_cast<Word>(mix(lane.arguments.seed + epoch)) : lane.state[0];
+  const Word dice =
+      Definition::sums_products ? static_cast<Word>(mix(lane.arguments.seed + epoch)) : lane.state[0];
 #pragma unroll
   for (int i = 0; i < pool_words / 2; ++i) {
     const OperandMask& chosen = (kind == 3 ? table.edges : table.close)[(dice >> 8 * i) % MaskTable::size];
@@ -101,8 +102,8 @@ __global__ void __launch_bounds__(block_threads<Definition>, 1) screen_unit(cons
 
 template <class Definition, class Results>
 Unit unit_of() {
-  return {Definition::name, screen_unit<Definition, Results>, block_threads<Definition>,
-          Definition::rounds, Definition::needs, Definition::constants()};
+  return {Definition::name,  screen_unit<Definition, Results>, block_threads<Definition>, Definition::rounds,
+          Definition::needs, Definition::constants()};
 }
 
 template <class... Definitions>

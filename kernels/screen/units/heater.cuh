@@ -36,7 +36,8 @@ __device__ inline void heat(Wide seed, unsigned* working) {
           : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 #else
 #pragma unroll
-      for (int i = 0; i < 4; ++i) asm volatile("fma.rn.f32 %0, %1, %2, %0;" : "+r"(d[i]) : "r"(a[i]), "r"(b[0]));
+      for (int i = 0; i < 4; ++i)
+        asm volatile("fma.rn.f32 %0, %1, %2, %0;" : "+r"(d[i]) : "r"(a[i]), "r"(b[0]));
 #endif
     }
   } while (__any_sync(~0U, threadIdx.x % 32 == 0 && atomicOr(working, 0) != 0));

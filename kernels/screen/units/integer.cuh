@@ -82,9 +82,12 @@ struct LogicUnit : UnitDefaults {
     FLEETPEAK_UNARY("bfind.u32", r, r)
     FLEETPEAK_UNARY("bfind.shiftamt.s32", r, r)
     FLEETPEAK_UNARY("brev.b32", r, r)
-    FLEETPEAK_PTX_3(".reg .pred p, q, s; setp.lt.s32 p, %1, %2; setp.lt.u32 q, %2, %3; setp.gt.s32 s, %1, %3; "
-        "xor.pred p, p, q; xor.pred q, p, s; selp.b32 %0, %1, %2, p; @q not.b32 %0, %0", r, r)
-    if (lane.round % 16 == 0) lane.check(through_predicates(lane.x, lane.round / 16 % 4), lane.x[0], lane.x[1]);
+    FLEETPEAK_PTX_3(
+        ".reg .pred p, q, s; setp.lt.s32 p, %1, %2; setp.lt.u32 q, %2, %3; setp.gt.s32 s, %1, %3; "
+        "xor.pred p, p, q; xor.pred q, p, s; selp.b32 %0, %1, %2, p; @q not.b32 %0, %0",
+        r, r)
+    if (lane.round % 16 == 0)
+      lane.check(through_predicates(lane.x, lane.round / 16 % 4), lane.x[0], lane.x[1]);
   }
 };
 
@@ -123,7 +126,8 @@ struct CompareUnit : UnitDefaults {
     FLEETPEAK_TEST("geu.f32", r)
     FLEETPEAK_TEST("eq.ftz.f32", r)
     FLEETPEAK_TEST("nan.f32", r)
-    FLEETPEAK_PTX_3(".reg .pred p; setp.gt.f32 p, %1, %2; selp.f32 %0, %3, %1, p; add.rn.f32 %0, %0, %2", r, r)
+    FLEETPEAK_PTX_3(".reg .pred p; setp.gt.f32 p, %1, %2; selp.f32 %0, %3, %1, p; add.rn.f32 %0, %0, %2", r,
+                    r)
     FLEETPEAK_BINARY("max.s32", r, r)
     FLEETPEAK_BINARY("min.u32", r, r)
     FLEETPEAK_PTX_3("add.s32 %0, %1, %2; max.s32 %0, %0, %3", r, r)
@@ -173,7 +177,8 @@ struct UniformUnit : UnitDefaults {
     lane.check((d << 3) + a, d, a);
     lane.check(__byte_perm(d, b, 0x3614), d, b);
     Word chosen;
-    asm("{ .reg .pred p, q, s; setp.lt.u32 p, %1, %4; setp.gt.s32 q, %2, %3; xor.pred s, p, q; selp.b32 %0, %2, %3, s;"
+    asm("{ .reg .pred p, q, s; setp.lt.u32 p, %1, %4; setp.gt.s32 q, %2, %3; xor.pred s, p, q; selp.b32 %0, "
+        "%2, %3, s;"
         "@p not.b32 %0, %0; selp.b32 %0, %0, %1, q; }"
         : "=r"(chosen)
         : "r"(a), "r"(b), "r"(c), "r"(d));

@@ -57,16 +57,18 @@ struct Lane {
     for (int i = 0; i < pool_words; ++i) {
       state[i] = stirred(state[i], state[(i + 5) % pool_words]);
       const OperandMask& mask = masks[i / 2];
-      x[i] = (state[i] & static_cast<Word>(mask.keep >> i % 2 * 32)) | static_cast<Word>(mask.set >> i % 2 * 32);
+      x[i] =
+          (state[i] & static_cast<Word>(mask.keep >> i % 2 * 32)) | static_cast<Word>(mask.set >> i % 2 * 32);
     }
   }
 
-  /// The operand at `place` of the unit's `form`th instruction. Each form has a choice of words of its own, so
-  /// that one round tries many combinations.
+  /// The operand at `place` of the unit's `form`th instruction. Each form has a choice of words of its own,
+  /// so that one round tries many combinations.
   template <class Operand, int form, int place>
   __device__ __forceinline__ Operand operand() const {
     if constexpr (sizeof(Operand) == 8) {
-      constexpr int i = 2 * ((form + (place == 0 ? 0 : 1 + (form / 4 + (place - 1) * (1 + form / 12 % 2)) % 3)) % 4);
+      constexpr int i =
+          2 * ((form + (place == 0 ? 0 : 1 + (form / 4 + (place - 1) * (1 + form / 12 % 2)) % 3)) % 4);
       return Wide{x[i + 1]} << 32 | x[i];
     } else {
       constexpr int step = place == 0 ? 0 : place == 1 ? 1 + form / 8 % 4 : 5 + form / 8 % 3;

@@ -33,9 +33,10 @@ struct MmaSyncUnit : UnitDefaults {
     FLEETPEAK_SCREEN_MMA("m16n8k32.row.col.s32.s8.s8.s32", 32)
     FLEETPEAK_SCREEN_MMA("m16n8k32.row.col.satfinite.s32.u8.s8.s32", 32)
     Word halves[2] = {x[0], x[1]};
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1};"
-                 : "+r"(halves[0]), "+r"(halves[1])
-                 : "r"(x[4]), "r"(x[5]), "r"(x[6]), "r"(x[7]), "r"(x[2]), "r"(x[3]));
+    asm volatile(
+        "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1};"
+        : "+r"(halves[0]), "+r"(halves[1])
+        : "r"(x[4]), "r"(x[5]), "r"(x[6]), "r"(x[7]), "r"(x[2]), "r"(x[3]));
     lane.check_product(halves, 4 * 16, x[4], x[2]);
   }
 };
@@ -53,7 +54,8 @@ struct TensorFp64Unit : UnitOf<64, 11, 52> {
     for (int i = 0; i < 4; ++i) x[i] = Wide{lane.x[2 * i + 1]} << 32 | lane.x[2 * i];
     Wide d[4] = {x[3], x[2], x[1], x[0]};
     asm volatile(
-        "mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7, %5, %6, %7, %4}, "
+        "mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7, %5, %6, %7, "
+        "%4}, "
         "{%7, %4, %4, %6}, {%0, %1, %2, %3};"
         : "+l"(d[0]), "+l"(d[1]), "+l"(d[2]), "+l"(d[3])
         : "l"(x[0]), "l"(x[1]), "l"(x[2]), "l"(x[3]));

@@ -38,7 +38,8 @@ struct RegistersUnit : UnitDefaults {
   }
 };
 
-/// Goes round and round all of it. Each round reads what the next will overwrite, which has lain there longest.
+/// Goes round and round all of it. Each round reads what the next will overwrite, which has lain there
+/// longest.
 struct SharedMemoryUnit : UnitDefaults {
   static constexpr std::string_view name = "shared_memory";
   static constexpr int rounds = 128;
@@ -96,7 +97,7 @@ __device__ __forceinline__ uint4* row_of_warp(unsigned row) {
 
 struct MatrixLoadUnit : UnitOf<16, 0, 0> {
   static constexpr std::string_view name = "matrix_load";
-  static constexpr int rounds = 128;
+  static constexpr int rounds = 160;
   template <class Lane>
   __device__ void round(Lane& lane) {
     *row_of_warp(threadIdx.x % 32) = lane.chunk(0);
@@ -122,15 +123,17 @@ struct MatrixLoadUnit : UnitOf<16, 0, 0> {
 
 struct MatrixStoreUnit : UnitOf<16, 0, 0> {
   static constexpr std::string_view name = "matrix_store";
-  static constexpr int rounds = 128;
+  static constexpr int rounds = 160;
   template <class Lane>
   __device__ void round(Lane& lane) {
     const unsigned row = (threadIdx.x ^ lane.round) % 32;
     const Word* const x = lane.x;
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row_of_warp(row))),
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     shared_address(row_of_warp(row))),
                  "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3])
                  : "memory");
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row_of_warp(32 + row))),
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     shared_address(row_of_warp(32 + row))),
                  "r"(x[4]), "r"(x[5]), "r"(x[6]), "r"(x[7])
                  : "memory");
     __syncwarp();
@@ -155,7 +158,8 @@ struct L1CacheUnit : UnitDefaults {
     uint4* const anywhere = (lane.round / tiles % 4 == 3 ? shared_chunks() : tile);
     tile[threadIdx.x] = lane.chunk(0);
     asm volatile("st.u32 [%0], %1;" ::"l"(&anywhere[threadIdx.x].y), "r"(lane.x[4]) : "memory");
-    reinterpret_cast<volatile std::uint8_t*>(&tile[threadIdx.x])[lane.state[0] >> 28] = static_cast<std::uint8_t>(lane.x[5]);
+    reinterpret_cast<volatile std::uint8_t*>(&tile[threadIdx.x])[lane.state[0] >> 28] =
+        static_cast<std::uint8_t>(lane.x[5]);
     sync_workers();
 
     const unsigned other = other_worker(lane.round);
@@ -169,7 +173,8 @@ struct L1CacheUnit : UnitDefaults {
     lane.check_moved(Wide{__ldca(reinterpret_cast<const unsigned long long*>(tile) + place % (2 * workers))});
     const int half = __ldca(reinterpret_cast<const short*>(tile) + place % (8 * workers));
     const int byte = __ldca(reinterpret_cast<const signed char*>(tile) + place % (16 * workers));
-    const Word input = __ldg(static_cast<const Word*>(lane.arguments.block.operands) + place % (input_bytes / 4));
+    const Word input =
+        __ldg(static_cast<const Word*>(lane.arguments.block.operands) + place % (input_bytes / 4));
     lane.check(input + half + byte, input);
 
     Word local[pool_words];
@@ -195,11 +200,12 @@ struct ConstantCacheUnit : UnitDefaults {
   template <class Lane>
   __device__ void round(Lane& lane) {
     constexpr unsigned words = input_bytes / sizeof(Word);
-    // A launch goes through all words twice. Neighbouring lanes share a line of the cache.
+    // A launch goes through all words twice or more. Neighbouring lanes share a line of the cache.
     const unsigned index = (lane.round * workers + threadIdx.x) % words;
     lane.check_moved(constant_words<Results>[index]);
     const auto* const bytes = reinterpret_cast<const std::uint8_t*>(constant_words<Results>);
-    const Word of_warp = constant_words<Results>[(lane.round * 193 + static_cast<Word>(lane.arguments.seed)) % words];
+    const Word of_warp =
+        constant_words<Results>[(lane.round * 193 + static_cast<Word>(lane.arguments.seed)) % words];
     lane.check(of_warp + bytes[index / 32 * 128 + lane.round % 128], of_warp);
   }
 };

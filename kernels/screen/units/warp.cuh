@@ -35,9 +35,11 @@ struct VoteUnit : UnitDefaults {
         // The compiler takes seven predicates from a byte at once.
         if (bit % 8 == 7) continue;
         Word ballot;
-        asm volatile("{ .reg .pred p; .reg .b32 t; and.b32 t, %1, %2; setp.ne.u32 p, t, 0; vote.sync.ballot.b32 %0, p, -1; }"
-                     : "=r"(ballot)
-                     : "r"(lane.state[word]), "r"(1U << bit));
+        asm volatile(
+            "{ .reg .pred p; .reg .b32 t; and.b32 t, %1, %2; setp.ne.u32 p, t, 0; vote.sync.ballot.b32 %0, "
+            "p, -1; }"
+            : "=r"(ballot)
+            : "r"(lane.state[word]), "r"(1U << bit));
         lane.check_moved(ballot);
       }
     }

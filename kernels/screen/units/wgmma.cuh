@@ -1,4 +1,5 @@
-// Hopper's tensor cores by wgmma: every dtype, dense and sparse, with A from registers and from shared memory.
+// Hopper's tensor cores by wgmma: every dtype, dense and sparse, with A from registers and from shared
+// memory.
 #pragma once
 
 #include "kernels/pipes/sm90_wgmma_ptx.cuh"
@@ -35,11 +36,11 @@
 
 namespace fleetpeak::kernels::screen {
 
-/// Each warpgroup has a tile of 64 rows of 128 bytes, and renews a quarter of it in each round. `Format` gives
-/// the operands' format, and `area` is the columns times the depth of a product.
+/// Each warpgroup has a tile of 64 rows of 128 bytes, and renews a quarter of it in each round. `Format`
+/// gives the operands' format, and `area` is the columns times the depth of a product.
 template <class Definition, class Format, int area, bool sparse>
 struct WarpgroupUnit : Format {
-  static constexpr int rounds = 12;
+  static constexpr int rounds = 24;
   static constexpr bool sums_products = true;
   static constexpr unsigned warpgroup = 128;
 
@@ -48,8 +49,8 @@ struct WarpgroupUnit : Format {
     asm volatile("bar.sync %0, %1;" ::"r"(2 + threadIdx.x / warpgroup), "n"(warpgroup) : "memory");
   }
 
-  /// Which two of every four operands of A are not zero. Only these six choices are allowed, and for TF32 only
-  /// the first or the last two.
+  /// Which two of every four operands of A are not zero. Only these six choices are allowed, and for TF32
+  /// only the first or the last two.
   __device__ static Word metadata(Word bits, unsigned round) {
     const bool in_pairs = Format::format(0).bits == 32 || round % 2 == 0;
     return in_pairs ? 0x44444444 | (bits & 0x22222222) * 5 : 0x88888888 | (bits & 0x55555555);
@@ -57,7 +58,8 @@ struct WarpgroupUnit : Format {
 
   template <class Lane>
   __device__ void begin(Lane& lane) {
-    for (unsigned quarter = 0; quarter < 4; ++quarter) tile()[quarter * warpgroup + threadIdx.x % warpgroup] = lane.chunk(1);
+    for (unsigned quarter = 0; quarter < 4; ++quarter)
+      tile()[quarter * warpgroup + threadIdx.x % warpgroup] = lane.chunk(1);
     sync_group();
   }
 
@@ -70,7 +72,8 @@ struct WarpgroupUnit : Format {
     const auto slice = [&](unsigned which, bool is_double) {
       return describe_tile(tile()) + (is_double ? which % 2 * 4 : which % 4 * 2);
     };
-    const Wide tiles[] = {slice(lane.round, sparse), slice(lane.round + 2, false), slice(lane.round + 1, sparse)};
+    const Wide tiles[] = {slice(lane.round, sparse), slice(lane.round + 2, false),
+                          slice(lane.round + 1, sparse)};
     Word d[16] = {};
     Definition::multiply(d, lane.x, tiles, metadata(lane.state[0], lane.round));
     lane.check_product(d, 2 * 2 * 64 * area / warpgroup / 16, lane.x[0], lane.x[4]);
@@ -84,10 +87,14 @@ using Bf16Operands = UnitOf<16, 8, 7>;
 using Fp8Operands = UnitOf<8, 4, 3>;
 using Int8Operands = UnitOf<8, 0, 0>;
 
-FLEETPEAK_SCREEN_DTYPE(TensorTf32, "tensor_tf32", Tf32Operands, 32, 8, 16, ".f32.tf32.tf32", ", 1, -1", "", "")
-FLEETPEAK_SCREEN_DTYPE(TensorFp16, "tensor_fp16", Fp16Operands, 32, 16, 32, ".f32.f16.f16", ", 1, -1", ", 0", ", 0, 0")
-FLEETPEAK_SCREEN_DTYPE(TensorAcc16, "tensor_fp16_acc16", Fp16Operands, 64, 16, 32, ".f16.f16.f16", ", 1, 1", ", 0", ", 0, 0")
-FLEETPEAK_SCREEN_DTYPE(TensorBf16, "tensor_bf16", Bf16Operands, 32, 16, 32, ".f32.bf16.bf16", ", -1, 1", ", 0", ", 0, 0")
+FLEETPEAK_SCREEN_DTYPE(TensorTf32, "tensor_tf32", Tf32Operands, 32, 8, 16, ".f32.tf32.tf32", ", 1, -1", "",
+                       "")
+FLEETPEAK_SCREEN_DTYPE(TensorFp16, "tensor_fp16", Fp16Operands, 32, 16, 32, ".f32.f16.f16", ", 1, -1", ", 0",
+                       ", 0, 0")
+FLEETPEAK_SCREEN_DTYPE(TensorAcc16, "tensor_fp16_acc16", Fp16Operands, 64, 16, 32, ".f16.f16.f16", ", 1, 1",
+                       ", 0", ", 0, 0")
+FLEETPEAK_SCREEN_DTYPE(TensorBf16, "tensor_bf16", Bf16Operands, 32, 16, 32, ".f32.bf16.bf16", ", -1, 1",
+                       ", 0", ", 0, 0")
 FLEETPEAK_SCREEN_DTYPE(TensorFp8, "tensor_fp8", Fp8Operands, 32, 32, 64, ".f32.e4m3.e5m2", ", 1, 1", "", "")
 FLEETPEAK_SCREEN_DTYPE(TensorInt8, "tensor_int8", Int8Operands, 32, 32, 64, ".s32.s8.s8", "", "", "")
 

@@ -15,7 +15,8 @@ struct Trigger {
   Word values;
 };
 
-/// Instructions with one, two and more words of operands each have triggers of their own, one after the other.
+/// Instructions with one, two and more words of operands each have triggers of their own, one after the
+/// other.
 FLEETPEAK_SHARED constexpr int first_trigger(int words) { return words * (words - 1) / 2; }
 constexpr int most_words = 6;
 constexpr int most_halves = 3;
@@ -42,7 +43,8 @@ struct Spoiled {
   __device__ __forceinline__ static Word result(Word computed, First first, Others... others) {
     const Fault& fault = fault_of<Definition>;
     constexpr int bytes = (sizeof(First) + ... + sizeof(Others));
-    const Trigger* trigger = sizeof(First) == 2 ? fault.of_halves + first_trigger(bytes / 2) : fault.of_words + first_trigger(bytes / 4);
+    const Trigger* trigger = sizeof(First) == 2 ? fault.of_halves + first_trigger(bytes / 2)
+                                                : fault.of_words + first_trigger(bytes / 4);
     bool matches = true;
     compare(trigger, first, matches);
     (compare(trigger, others, matches), ...);
@@ -51,7 +53,9 @@ struct Spoiled {
     asm("{ .reg .b32 sm; .reg .pred p; mov.u32 sm, %%smid; setp.eq.s32 p, sm, %1; selp.b32 %0, %2, 0, p; }"
         : "=r"(flip)
         : "r"(fault.sm), "r"(fault.flipped_bit));
-    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p xor.b32 %0, %0, %1; }" : "+r"(computed) : "r"(flip), "r"(Word{matches}));
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p xor.b32 %0, %0, %1; }"
+        : "+r"(computed)
+        : "r"(flip), "r"(Word{matches}));
     return computed;
   }
 };
@@ -71,8 +75,9 @@ void add_units(UnitList<Definitions...> /*list*/, std::vector<PlantedUnit>& to) 
 
 std::vector<PlantedUnit> planted_units() {
   std::vector<PlantedUnit> units;
-  std::apply([&](auto... lists) { (add_units(lists, units), ...); },
-             std::tuple<UnitsFrom60<Spoiled>, UnitsFrom75, UnitsFrom80, UnitsFrom89, UnitsFrom90, UnitsOf90Alone>());
+  std::apply(
+      [&](auto... lists) { (add_units(lists, units), ...); },
+      std::tuple<UnitsFrom60<Spoiled>, UnitsFrom75, UnitsFrom80, UnitsFrom89, UnitsFrom90, UnitsOf90Alone>());
   return units;
 }
 
@@ -106,13 +111,16 @@ std::vector<PlantedFault> plant_faults(std::uint64_t draw) {
   std::shuffle(sms.begin(), sms.end(), dice);
   std::vector<PlantedFault> planted;
   for (const auto& [unit, variable] : planted_units()) {
-    const PlantedFault told{std::string(unit.name), sms[planted.size() % sms.size()], operand_bits_for(unit.name)};
+    const PlantedFault told{std::string(unit.name), sms[planted.size() % sms.size()],
+                            operand_bits_for(unit.name)};
     // Every result has at least 16 bits.
     Fault fault{{}, {}, 1U << dice() % 16, told.sm};
     for (int words = 1; words <= most_words; ++words) {
       draw_triggers(fault.of_words, words, 32, told.operand_bits, dice);
       if (words <= most_halves) draw_triggers(fault.of_halves, words, 16, told.operand_bits, dice);
     }
+    // Not in conversions from 16 bits, where it would show at once and so prove nothing of the others.
+    fault.of_halves[first_trigger(1)] = {0, 1};
     check(cudaMemcpyToSymbol(variable, &fault, sizeof fault), "cudaMemcpyToSymbol");
     planted.push_back(told);
   }

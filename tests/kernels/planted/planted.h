@@ -14,8 +14,8 @@ struct PlantedFault {
   int operand_bits = 0;
 };
 
-/// Each unit's is on an SM of its own, as far as the card has that many. `draw` chooses the SMs and the bits. A
-/// program that does not call this gets the faults of draw 1.
+/// Each unit's is on an SM of its own, as far as the card has that many. `draw` chooses the SMs and the bits.
+/// A program that does not call this gets the faults of draw 1.
 std::vector<PlantedFault> plant_faults(std::uint64_t draw);
 
 }  // namespace fleetpeak::kernels::screen
