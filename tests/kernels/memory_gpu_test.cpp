@@ -5,6 +5,7 @@
 #include "kernels/memory/memory_harness.h"
 #include "kernels/memory/memory_pattern.h"
 #include "kernels/runtime/list_devices.h"
+#include "kernels/screen/screen.h"
 
 namespace fleetpeak::kernels {
 namespace {
@@ -19,7 +20,8 @@ TEST(MemoryPatternOnGpu, KeepsRoomForItselfAndSaysHowLittleItGot) {
   const Stream stream;
   PipeHarness pipes(0, stream);
   MemoryHarness memory(0, stream);
-  const Rig rig{.stream = stream, .pipes = pipes, .memory = memory};
+  std::unique_ptr<Screen> none;
+  const Rig rig{.stream = stream, .pipes = pipes, .memory = memory, .screen = none};
   const std::size_t claimed = 2 * free_device_bytes();
   std::size_t left = 0;
   const Measurement result = march_over(rig, {.under_load = [&] { left = free_device_bytes(); }},

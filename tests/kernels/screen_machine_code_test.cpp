@@ -4,6 +4,8 @@
 
 #include <fleetpeak/peaks.hpp>
 #include <fstream>
+#include <map>
+#include <set>
 
 #include "catalog/tests.h"
 #include "kernels/screen/unit.h"
@@ -38,7 +40,7 @@ const std::vector<UnitCode> unit_codes = {
     {"convert_fp8", "14ConvertFp8Unit", {"F2FP.*E4M3.F32.*", "F2FP.F16.E5M2.*"}},
     {"uniform", "11UniformUnit", {"UIMAD.*", "UPOPC", "UFLO.*", "UPRMT"}},
     {"shuffle", "11ShuffleUnit", {"SHFL.IDX", "SHFL.BFLY", "SHFL.UP"}},
-    {"vote", "8VoteUnit", {"VOTE.ANY", "VOTE.ALL", "MATCH.ANY", "BAR.RED.*"}},
+    {"vote", "8VoteUnit", {"VOTE.ANY", "VOTEU?.ALL", "MATCH.ANY", "BAR.RED.*"}},
     {"reduce", "10ReduceUnit", {"REDUX.SUM.*", "C?REDUX.MIN.*", "REDUX.XOR"}},
     {"registers", "13RegistersUnit", {}},
     {"shared_memory", "16SharedMemoryUnit", {"LDS(.U)?.128", "STS.128", "STS.U8", "LDS(.U)?.[SU]16"}},
@@ -46,7 +48,9 @@ const std::vector<UnitCode> unit_codes = {
     {"matrix_store", "15MatrixStoreUnit", {"STSM.16.M88.4", "STSM.16.MT88.4"}},
     {"l1_cache", "11L1CacheUnit", {"LDG.E.128.*", "LD.E.*", "ST.E.*", "LDL.*", "STL.*"}},
     {"constant_cache", "17ConstantCacheUnit", {"LDC.U8"}},
-    {"atomics", "11AtomicsUnit", {"ATOMS.MIN", "ATOMS.CAS", "ATOMG.*F32.*", "REDG?.E.XOR.*"}},
+    {"atomics",
+     "11AtomicsUnit",
+     {"ATOMS.MIN", "ATOMS.CAS", "ATOM.E.EXCH.*", "ATOMG.*F32.*", "REDG?.E.XOR.*"}},
     {"async_copy", "13AsyncCopyUnit", {"LDGSTS.*BYPASS.*128", "LDGSTS.E.64"}},
     {"bulk_copy", "12BulkCopyUnit", {"UBLKCP.*", "UBLKRED.*", "UTMALDG.*", "UTMASTG.*"}},
     {"cluster_memory", "17ClusterMemoryUnit", {"STAS.*", "UCGABAR_WAIT"}},
@@ -109,9 +113,12 @@ TEST_F(ScreenMachineCode, EveryChipHasCodeForItsUnits) {
 
 TEST_F(ScreenMachineCode, TheRegisterFileIsUsedToItsEnd) {
   for (const Function& function : by_unit_.at("registers")) {
-    EXPECT_TRUE(std::ranges::any_of(function.code, [](const Instruction& at) {
-      return at.operands.find("R248") != std::string::npos;
-    })) << function.cc;
+    std::set<int> registers;
+    for (const Instruction& at : function.code) {
+      int number = 0;
+      if (std::sscanf(at.operands.c_str(), " R%d", &number) == 1) registers.insert(number);
+    }
+    EXPECT_GE(registers.size(), 250) << function.cc;
   }
 }
 

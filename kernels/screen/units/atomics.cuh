@@ -54,6 +54,9 @@ struct AtomicsUnit : UnitOf<32, 8, 23> {
                before, lane.x[1]);
     lane.check(atomicCAS(shared_cell(0), lane.x[7], lane.x[2]), lane.x[7], lane.x[2]);
 
+    // The compiler cannot tell which memory this is in.
+    lane.check_moved(atomicExch(lane.round % 32 == 0 ? number : shared_cell(1), lane.x[6]));
+
     const unsigned anyone = lane.state[0] >> 23;
     atomicAdd(shared_cell(2, anyone), lane.x[3]);
     atomicAdd(global_cell(lane, 2, anyone), lane.x[4]);

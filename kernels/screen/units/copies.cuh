@@ -4,6 +4,14 @@
 #include "kernels/pipes/warpgroup.cuh"
 #include "kernels/screen/units/storage.cuh"
 
+// The toolkits that know Blackwell have a name for a block's own memory. With the other, 12.x calls the
+// driver.
+#if __CUDA_ARCH__ >= 1000
+#define FLEETPEAK_OWN_SHARED ".shared::cta"
+#else
+#define FLEETPEAK_OWN_SHARED ".shared::cluster"
+#endif
+
 namespace fleetpeak::kernels::screen {
 
 struct AsyncCopyUnit : UnitDefaults {
@@ -72,13 +80,14 @@ struct BulkCopyUnit : UnitDefaults {
         "r"(plain), "l"(map), "r"(row), "r"(swizzled), "n"(tile_bytes), "r"(0), "l"(scratch + workers)
         : "memory");
     expect_bytes(barrier(), 2 * tile_bytes);
-    asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%0], %5, [%7];"
-        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%4], [%2, {%6, %3}], "
-        "[%7];" ::"l"(scratch),
-        "r"(shared_address(tile(2))), "l"(map), "r"(row), "r"(shared_address(tile(3))), "n"(tile_bytes),
-        "r"(0), "r"(done)
-        : "memory");
+    asm volatile("cp.async.bulk" FLEETPEAK_OWN_SHARED
+                 ".global.mbarrier::complete_tx::bytes [%1], [%0], %5, [%7];"
+                 "cp.async.bulk.tensor.2d" FLEETPEAK_OWN_SHARED
+                 ".global.mbarrier::complete_tx::bytes [%4], [%2, {%6, %3}], "
+                 "[%7];" ::"l"(scratch),
+                 "r"(shared_address(tile(2))), "l"(map), "r"(row), "r"(shared_address(tile(3))),
+                 "n"(tile_bytes), "r"(0), "r"(done)
+                 : "memory");
   }
 
   template <class Lane>

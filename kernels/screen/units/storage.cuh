@@ -18,7 +18,7 @@ struct RegistersUnit : UnitDefaults {
   static constexpr unsigned threads = 256;
   static constexpr bool has_heater = false;
   /// Of a thread's 255. The others hold the sum, the counters and what is in flight.
-  static constexpr int held = 232;
+  static constexpr int held = 243;
   Word words[held];
 
   template <class Lane>
