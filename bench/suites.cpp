@@ -132,7 +132,7 @@ int main(int argc, char** argv) {
       hold_suite("--suite health", 30, to_beat, targets);
       hold_planted_bit(targets);
     }
-    if (which != "health") hold_suite("--suite acceptance --duration 120", 150, to_beat, targets);
+    if (which != "health") hold_suite("--suite acceptance --duration 120", 240, to_beat, targets);
     return targets.all_met() ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

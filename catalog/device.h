@@ -3,6 +3,7 @@
 
 #include <fleetpeak/peaks.hpp>
 
+#include "catalog/tests.h"
 #include "proto/messages.h"
 
 namespace fleetpeak {
@@ -16,6 +17,21 @@ inline peaks::Device device_of(const pb::Gpu& gpu) {
   if (gpu.has_memory_clock_mhz()) device.memory_clock_mhz = gpu.memory_clock_mhz();
   if (gpu.has_memory_bus_bits()) device.memory_bus_bits = static_cast<int>(gpu.memory_bus_bits());
   return device;
+}
+
+/// The peak that bounds a test, sparse or dense as the test is. Nothing where the table has none.
+inline std::optional<peaks::Peak> peak_of(const TestInfo& test, const peaks::Rating& rating) {
+  const auto found = rating.peaks.find(test.pipe);
+  if (found == rating.peaks.end()) return std::nullopt;
+  peaks::Peak peak = found->second;
+  if (!test.is_sparse) return peak;
+  if (!peak.sparse_factor) return std::nullopt;
+  if (peak.value) *peak.value *= *peak.sparse_factor;
+  if (peak.ops_per_clock_per_sm) *peak.ops_per_clock_per_sm *= *peak.sparse_factor;
+  // Whatever holds a cut-down variant back may treat sparse work otherwise.
+  if (!rating.variant.empty() && peak.confidence != peaks::Confidence::measured)
+    peak.confidence = peaks::Confidence::unconfirmed;
+  return peak;
 }
 
 inline pb::CardAddress address_of(const pb::Node& node, const pb::Gpu& gpu) {

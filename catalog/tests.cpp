@@ -43,7 +43,8 @@ std::vector<TestInfo> list_tests() {
     tests.push_back(on_pipe({.name = name, .kind = pipe, .pipe = name, .is_roof = true}));
   for (const std::string& name : peaks::compute_pipes()) {
     if (name.starts_with("tensor_") && name != "tensor_fp64")
-      tests.push_back(on_pipe({.name = name + "_sparse", .kind = pipe, .pipe = name, .is_sparse = true}));
+      tests.push_back(on_pipe(
+          {.name = name + "_sparse", .kind = pipe, .pipe = name, .is_sparse = true, .is_extra = true}));
   }
   const std::initializer_list<TestInfo> others{
       {.name = "dram_read", .unit = "GB/s", .kind = memory, .pipe = "dram", .is_roof = true},

@@ -16,7 +16,8 @@ Words values_of(const CLI::Option& option) {
   Words values;
   if (option.check_lname("only") || option.check_lname("dtype")) {
     for (const TestInfo& test : known_tests()) {
-      if (option.check_lname("only") || test.kind == TestKind::pipe) values.push_back(test.name);
+      if (option.check_lname("only") || (test.kind == TestKind::pipe && !test.is_sparse))
+        values.push_back(test.name);
     }
     return values;
   }

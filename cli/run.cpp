@@ -66,9 +66,16 @@ void add_run_command(CLI::App& app, int& exit_status) {
       {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
   command
       .add_option("--duration", options->soak_seconds,
-                  "How long the soak lasts, such as 120, 30m or 8h [the suite's]")
+                  "How long the soak lasts, or else the screen, such as 120, 30m or 8h [the suite's]")
       ->transform(CLI::AsNumberWithUnit(seconds_by_unit).description(""))
       ->type_name("SECONDS");
+  command.add_option("--seed", options->screen_seed, "The seed of screen, to repeat a run [a new one]")
+      ->type_name("HEX");
+  command
+      .add_option("--replay", options->replay,
+                  "Run just this launch of screen over and over, for 10 s or --duration")
+      ->type_name("UNIT:SEED")
+      ->excludes("--suite", "--only", "--without", "--seed");
   command.add_flag("--all-pairs", options->all_pairs,
                    "In network and nccl_rail, let every node meet every other");
   add_topology_option(command, options->topology_path);
@@ -106,6 +113,7 @@ void add_run_command(CLI::App& app, int& exit_status) {
       "  mpirun --map-by node -np 16 fleetpeak run --expect-hosts 'gpu[001-016]' --expect-gpus 8\n"
       "  fleetpeak run --suite inspect\n"
       "  fleetpeak run --suite acceptance --duration 1h\n"
+      "  fleetpeak run --only screen --duration 4h\n"
       "  mpirun --map-by node -np 16 fleetpeak run --suite fabric --topology /etc/slurm/topology.conf\n"
       "  fleetpeak run --only tensor_bf16,dram_read --format json\n"
       "  fleetpeak run --simulate configs/fleets/demo.toml");

@@ -26,7 +26,7 @@ coordinator_part(
           judge/inspection/signs.cpp judge/inspection/survey.cpp judge/xids.cpp
           judge/idle_rail_rules.cpp judge/lane_rules.cpp judge/lanes.cpp judge/nccl_rules.cpp judge/pair_rules.cpp judge/place_rules.cpp
           judge/places.cpp judge/trial_figures.cpp judge/trial_rules.cpp judge/trials.cpp
-          judge/witness.cpp suggest/evidence.cpp suggest/healthy_figures.cpp suggest/suggest.cpp
+          judge/screen_rules.cpp judge/screen_votes.cpp judge/witness.cpp suggest/evidence.cpp suggest/healthy_figures.cpp suggest/suggest.cpp
           words.cpp
   LIBRARIES fleetpeak_logs nlohmann_json::nlohmann_json spdlog::spdlog)
 fleetpeak_embed(fleetpeak_judge configs/policy.toml)
@@ -67,7 +67,8 @@ coordinator_part(
   report
   SOURCES report/attention.cpp report/comparison.cpp report/csv.cpp report/defects.cpp report/figures.cpp report/history.cpp
           report/hosts.cpp report/inspections.cpp report/json.cpp report/json_scalars.cpp report/links.cpp report/network.cpp
-          report/nccl.cpp report/node_results.cpp report/ranking.cpp report/page.cpp report/prometheus.cpp report/terminal.cpp
+          report/nccl.cpp report/node_results.cpp report/ranking.cpp report/page.cpp report/prometheus.cpp
+          report/screens.cpp report/terminal.cpp
   LIBRARIES fleetpeak_defects spdlog::spdlog OpenSSL::Crypto ${CSV_LIBRARY})
 target_include_directories(fleetpeak_report SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "catalog/planned.h"
+#include "catalog/screen.h"
 #include "common/input.h"
 #include "common/toml_section.h"
 
@@ -17,6 +18,7 @@ namespace {
 constexpr double shortest_seconds = 0.001;
 constexpr double longest_seconds = 7 * 86400;
 constexpr double shortest_soak_seconds = 1;
+constexpr double usual_replay_seconds = 10;
 
 const std::map<std::string, std::string_view> builtin_suites{
     {
@@ -74,23 +76,35 @@ double typed_length(const std::string& typed, double least) {
   return seconds;
 }
 
-void set_soak_length(Suite& suite, std::optional<double> asked) {
-  auto soak = std::ranges::find_if(
-      suite.tests, [](const pb::Test& test) { return has_trait(test.name(), &TestInfo::is_soak); });
-  if (soak == suite.tests.end())
-    soak = std::ranges::find(suite.tests, test_among(Among::job), &pb::Test::name);
-  if (asked && soak == suite.tests.end()) {
+/// The test whose length --duration sets. Null where the suite has none.
+pb::Test* lasting_test(Suite& suite) {
+  const std::string& soak = std::ranges::find_if(known_tests(), &TestInfo::is_soak)->name;
+  for (const std::string& name : {soak, screen_test(), test_among(Among::job)}) {
+    if (const auto test = std::ranges::find(suite.tests, name, &pb::Test::name); test != suite.tests.end())
+      return &*test;
+  }
+  return nullptr;
+}
+
+void set_duration(Suite& suite, std::optional<double> asked) {
+  pb::Test* lasting = lasting_test(suite);
+  if (asked && lasting == nullptr) {
     throw InputError(
-        "--duration: it is the length of the test 'sustained', or else of 'nccl_job', and this run has "
-        "neither; "
-        "give --suite acceptance, --suite fabric or --only sustained");
+        "--duration: it is the length of the test 'sustained', or else of 'screen' or 'nccl_job', and this "
+        "run has "
+        "none of them; give --suite acceptance, --suite fabric, --only sustained or --only screen");
   }
   if (asked && !(*asked >= shortest_soak_seconds && *asked <= longest_seconds))
     throw InputError("--duration: it must be from 1 s to 7 days");
-  if (soak == suite.tests.end()) return;
-  if (asked) soak->set_seconds(*asked);
-  suite.blind_spots.insert(suite.blind_spots.begin(),
-                           fmt::format("what takes more than {:g} s of load to show", soak->seconds()));
+  if (asked) lasting->set_seconds(*asked);
+  std::vector<std::string> too_slow;
+  if (lasting != nullptr && !is_screen(lasting->name()))
+    too_slow.push_back(fmt::format("what takes more than {:g} s of load to show", lasting->seconds()));
+  if (const auto screen = std::ranges::find_if(suite.tests, is_screen, &pb::Test::name);
+      screen != suite.tests.end())
+    too_slow.push_back(
+        fmt::format("wrong answers that are too rare for a screen of {:g} s", screen->seconds()));
+  suite.blind_spots.insert(suite.blind_spots.begin(), too_slow.begin(), too_slow.end());
 }
 
 void leave_out(const std::vector<std::string>& without, Suite& suite) {
@@ -139,7 +153,7 @@ Suite load_suite(const std::string& name_or_path, const std::vector<std::string>
     if (find_test(name) == nullptr) throw InputError("--only: " + no_such_test(typed));
     if (std::ranges::count(suite.tests, name, &pb::Test::name) > 0) continue;
     const TestInfo& info = *find_test(name);
-    const double least = info.is_soak ? shortest_soak_seconds : shortest_seconds;
+    const double least = info.is_soak || is_screen(name) ? shortest_soak_seconds : shortest_seconds;
     double length = info.seconds.value_or(seconds);
     if (lengths) length = lengths->number(name, least, longest_seconds).value_or(length);
     suite.tests.push_back(
@@ -151,7 +165,14 @@ Suite load_suite(const std::string& name_or_path, const std::vector<std::string>
   const bool is_for_cards = only.empty() && std::ranges::any_of(suite.tests, is_of_cards);
   for (pb::Test& test : suite.tests) test.set_optional(is_for_cards && is_on_nccl(test.name()));
   leave_out(without, suite);
-  set_soak_length(suite, soak_seconds);
+  set_duration(suite, soak_seconds);
+  return suite;
+}
+
+Suite replay_suite(std::optional<double> seconds) {
+  Suite suite{.name = "replay", .tests = {planned(*find_test(screen_test()), usual_replay_seconds)}};
+  set_duration(suite, seconds);
+  suite.blind_spots = {"anything but that one launch"};
   return suite;
 }
 

@@ -13,6 +13,13 @@ namespace fleetpeak::coordinator {
 inline constexpr const char* look_at_cable =
     "Reseat or replace that port's cable and transceiver, and check the switch's port.";
 
+inline constexpr const char* distrust_card =
+    "Drain the node and return the card: its results cannot be trusted.";
+inline constexpr const char* ask_maintainers =
+    "Check the card with another tool, and send this report to fleetpeak's maintainers.";
+/// In a finding's action. All that follows is a command, which reports keep on one line.
+inline constexpr std::string_view before_command = " To reproduce it: ";
+
 /// Three significant digits, or all of the whole part: 16.4, 702, 3152.
 std::string figure(double value);
 std::string figure(double value, const std::string& unit);

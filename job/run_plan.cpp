@@ -6,12 +6,15 @@
 #include <cmath>
 #include <filesystem>
 
+#include "catalog/screen.h"
 #include "common/environment.h"
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "coordinator/import/topology.h"
 #include "coordinator/rpc/access.h"
 #include "coordinator/suite.h"
+#include "worker/measure/card.h"
+#include "worker/simulator/dice.h"
 
 namespace fleetpeak::job {
 namespace {
@@ -64,6 +67,46 @@ double default_timeout_seconds(const RunPlan& plan, int ranks) {
          (plan.fleet ? seconds_per_simulated_node * static_cast<double>(plan.fleet->hosts.size()) : 0);
 }
 
+std::uint64_t typed_seed(const std::string& flag, const std::string& typed) {
+  if (const std::optional<std::uint64_t> seed = parse_seed(trimmed(typed))) return *seed;
+  throw InputError(flag + ": a seed is up to 16 hexadecimal digits, as a report gives it");
+}
+
+pb::UnitLaunch typed_launch(const std::string& typed) {
+  const std::string flag = "--replay " + one_line(typed);
+  const std::size_t colon = typed.find(':');
+  if (colon == std::string::npos)
+    throw InputError(flag +
+                     ": give a unit and a seed as a finding does, such as exponential:5f0c9a3e17b2d846");
+  pb::UnitLaunch launch;
+  launch.set_unit(lowercase(trimmed(typed.substr(0, colon))));
+  if (const std::vector<std::string>& units = worker::screen_unit_names();
+      std::ranges::count(units, launch.unit()) == 0)
+    throw InputError(fmt::format("{}: there is no such unit; the units are {}", flag, joined(units)));
+  launch.set_seed(seed_text(typed_seed(flag, typed.substr(colon + 1))));
+  return launch;
+}
+
+void plan_screen(const RunOptions& options, pb::Run& run, pb::Plan& plan) {
+  if (options.replay) {
+    *plan.mutable_replay() = *run.mutable_replay() = typed_launch(*options.replay);
+    plan.set_screen_seed(*parse_seed(run.replay().seed()));
+    return;
+  }
+  if (!has_kind(run.tests(), TestKind::screen)) {
+    if (!options.screen_seed) return;
+    throw InputError(
+        "--seed: it is for the test 'screen', which this run does not have; give --suite health or --only "
+        "screen");
+  }
+  // A simulation's noise seed is the run's random id, unless it was fixed so that the run can be repeated.
+  plan.set_screen_seed(options.screen_seed
+                           ? typed_seed("--seed " + one_line(*options.screen_seed), *options.screen_seed)
+                       : run.simulated() ? worker::Dice(0).of(plan.simulation().noise_seed()).bits()
+                                         : *parse_seed(coordinator::random_hex(8)));
+  run.set_screen_seed(seed_text(plan.screen_seed()));
+}
+
 }  // namespace
 
 bool may_load(const RunOptions& options) try {
@@ -96,7 +139,9 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
                              !std::filesystem::is_directory(options.worker.checks.folder, error))
     throw InputError(fmt::format("--checks {}: there is no such folder", options.worker.checks.folder));
   const coordinator::Suite suite =
-      coordinator::load_suite(options.suite, options.only, options.soak_seconds, options.without);
+      options.replay
+          ? coordinator::replay_suite(options.soak_seconds)
+          : coordinator::load_suite(options.suite, options.only, options.soak_seconds, options.without);
   RunPlan planned;
   pb::Run& run = planned.setup.run;
   run.set_started(utc_text(unix_seconds()));
@@ -137,6 +182,7 @@ RunPlan plan_run(const RunOptions& options, const coordinator::SiteFiles& files,
     plan.mutable_simulation()->set_noise_seed(noise_seed.empty() ? run.id() : noise_seed);
     planned.fleet = worker::parse_fleet(plan, options.fleet_path);
   }
+  plan_screen(options, run, plan);
   if (options.all_pairs &&
       (planned.fleet ? std::ssize(planned.fleet->hosts) : ranks) > most_nodes_for_all_pairs) {
     throw InputError(fmt::format("--all-pairs: the limit is {} nodes", most_nodes_for_all_pairs));

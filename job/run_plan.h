@@ -17,6 +17,8 @@ struct RunOptions {
   std::vector<std::string> only;
   std::vector<std::string> without;
   std::optional<double> soak_seconds;
+  /// As typed.
+  std::optional<std::string> screen_seed, replay;
   bool all_pairs = false;
   std::string fleet_path;
   std::optional<std::string> expected_hosts;

@@ -54,7 +54,8 @@ add_library(
   simulator/simulated_heat.cpp
   simulator/simulated_inspection.cpp
   simulator/simulated_network.cpp
-  simulator/simulated_node.cpp)
+  simulator/simulated_node.cpp
+  simulator/simulated_screen.cpp)
 fleetpeak_target(fleetpeak_worker)
 target_compile_definitions(fleetpeak_worker PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_link_libraries(fleetpeak_worker PUBLIC fleetpeak_common fleetpeak_proto fleetpeak_logs fleetpeak_kernels

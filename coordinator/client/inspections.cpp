@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "catalog/planned.h"
+#include "catalog/screen.h"
 #include "common/hostlist.h"
 #include "coordinator/judge/inspection/survey.h"
 #include "coordinator/judge/judge.h"
@@ -87,6 +88,34 @@ bool lacks_nccl_verdicts(const pb::Report& report) {
 void add_nccl_findings(pb::Report local, pb::Report& report) {
   spdlog::warn("the coordinator is too old to judge the tests on NCCL by more than their peers; upgrade it");
   add_findings_from(is_from_nccl, std::move(local), report);
+}
+
+void set_screens_apart(const pb::Run& run, pb::Update& update) {
+  for (pb::Outcomes& outcomes : *update.mutable_outcomes()) {
+    for (pb::Result& result : *outcomes.mutable_results()) {
+      if (result.has_screening())
+        result.set_kernel(
+            fmt::format("{}{}{} {}", result.kernel(), after_screen_kernel, run.id(), outcomes.uuid()));
+    }
+  }
+}
+
+bool lacks_screen_verdicts(const pb::Report& report) {
+  const auto has_unjudged_screen = [](const pb::Gpu& gpu) {
+    const pb::Result* screen = find_result(gpu, screen_test());
+    return screen != nullptr && screen->kernel().find(after_screen_kernel) != std::string::npos;
+  };
+  return std::ranges::any_of(report.nodes(), [&](const pb::Node& node) {
+    return std::ranges::any_of(node.gpus(), has_unjudged_screen);
+  });
+}
+
+void add_screen_findings(pb::Report local, pb::Report& report) {
+  spdlog::warn("the coordinator is too old to judge screen by more than its SMs' answers; upgrade it");
+  const auto is_from_screen = [](const pb::Finding& finding) {
+    return std::ranges::any_of(finding.tests(), is_screen);
+  };
+  add_findings_from(is_from_screen, std::move(local), report);
 }
 
 }  // namespace fleetpeak::coordinator

@@ -1,4 +1,4 @@
-// What a job does about its inspections where the coordinator cannot judge them.
+// What a job does about its inspections and its newer tests where the coordinator cannot judge them.
 #pragma once
 
 #include <filesystem>
@@ -19,5 +19,11 @@ void add_inspection_findings(pb::Report local, pb::Report& report);
 /// The run has results on NCCL, which its coordinator was too old to judge.
 bool lacks_nccl_verdicts(const pb::Report& report);
 void add_nccl_findings(pb::Report local, pb::Report& report);
+
+/// Keeps such a coordinator from judging what a screen has counted as a speed.
+void set_screens_apart(const pb::Run& run, pb::Update& update);
+/// The run has screens, which its coordinator was too old to judge.
+bool lacks_screen_verdicts(const pb::Report& report);
+void add_screen_findings(pb::Report local, pb::Report& report);
 
 }  // namespace fleetpeak::coordinator

@@ -10,6 +10,7 @@
 #include "common/input.h"
 #include "coordinator/judge/inspection/needs.h"
 #include "coordinator/judge/pair_rules.h"
+#include "coordinator/judge/screen_votes.h"
 #include "coordinator/judge/standards.h"
 #include "coordinator/suite.h"
 #include "coordinator/words.h"
@@ -184,7 +185,7 @@ std::string condition_of(const pb::Defect& defect) {
   };
   if (needs("peer_gb_per_s")) text += ", among three like nodes";
   if (needs(need_of_outsiders)) text += ", in exchanges with nodes of other switches";
-  if (needs("peer_median")) text += ", beside other cards of its model";
+  if (needs("peer_median") || needs(need_of_other_screens)) text += ", beside other cards of its model";
   return text;
 }
 

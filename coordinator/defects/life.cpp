@@ -108,6 +108,7 @@ void take_evidence(pb::Defect& defect, const pb::Finding& finding, const Source&
     reading.clear_nvlinks();
     reading.clear_trials();
     reading.clear_lanes();
+    if (reading.has_screening()) reading.mutable_screening()->clear_units();
   }
 }
 

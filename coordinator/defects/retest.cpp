@@ -29,6 +29,8 @@ Retest below_figure(const std::string& how, bool as_bad = false) { return {true,
 
 Retest try_targets(pb::Defect& defect, const pb::Run& run,
                    const std::function<Retest(const pb::Target&)>& check) {
+  // One launch that stays right says nothing of the others.
+  if (run.has_replay()) return untried;
   Retest all;
   for (pb::Target& target : *defect.mutable_targets()) {
     const auto planned = std::ranges::find(run.tests(), target.test(), &pb::Test::name);
@@ -142,8 +144,10 @@ Retest try_card(const pb::Defect& defect, const pb::Target& target, const pb::Ru
   if (gpu.model() != defect.model() && (defect.card_left() || gpu.uuid() != defect.uuid())) return target_met;
 
   for (const std::string& need : target.needs()) {
-    if (!has_need(need, gpu, result))
-      return says_nothing("it had no " + need + ", and so could not show the fault");
+    if (has_need(need, gpu, result)) continue;
+    return says_nothing(need == need_of_other_screens
+                            ? "no other card of its model ran with its seed"
+                            : "it had no " + need + ", and so could not show the fault");
   }
   if (Retest links = compare_links(defect, link_figures(gpu)); links.fell_short) return links;
   if (target.measure() == pb::Target::SMS) return compare_figure(target, run, gpu.sms());

@@ -15,6 +15,7 @@ constexpr std::size_t max_text_bytes = 2048;
 constexpr std::size_t max_record_bytes = 256 << 10;
 constexpr int max_tests = 256;
 constexpr int max_inspected = 1024;
+constexpr int max_screened = 256;
 constexpr unsigned max_rounds = 2048;
 
 void require(bool met, const std::string_view cause) {
@@ -127,6 +128,10 @@ void check_limits(const pb::Delivery& delivery) {
       for (const pb::Result& result : outcomes.results()) {
         check_outcome(result, delivery.run());
         require(result.other_readings().empty(), "each reading must be a result of its own");
+        const pb::Screening& screening = result.screening();
+        require(std::max({screening.units_size(), screening.miscounts_size(),
+                          screening.digest_rounds_size()}) <= max_screened,
+                "a screen has more than the limit of 256 units, miscounts or rounds with digests");
       }
       for (const pb::Skip& skip : outcomes.skipped()) check_outcome(skip, delivery.run());
     }

@@ -19,5 +19,5 @@ function(embed_joined name)
 endfunction()
 embed_joined(style base.css map.css charts.css print.css)
 embed_joined(script data.js words.js dom.js charts.js filter.js findings.js grid.js map.js figures.js distribution.js
-             network.js fabric.js commands.js roofline.js card_charts.js defects.js card.js inspection.js node.js live.js
-             main.js)
+             network.js fabric.js commands.js roofline.js card_charts.js screen.js defects.js card.js inspection.js node.js
+             live.js main.js)

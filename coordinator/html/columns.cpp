@@ -26,10 +26,11 @@ bool is_left_out_of_brief(const FieldDescriptor& field) {
 // No page shows them, and they do not compress.
 bool is_unused(const FieldDescriptor& field) {
   static const std::set<std::string_view> names{
-      "fleetpeak.v1.Node.last_inspection", "fleetpeak.v1.Run.like_nodes",
-      "fleetpeak.v1.Inspection.boot_id",   "fleetpeak.v1.Inspection.events",
-      "fleetpeak.v1.Inspection.host",      "fleetpeak.v1.CardState.uuid",
-      "fleetpeak.v1.Counters.energy_j",    "fleetpeak.v1.Counters.power_cap_us"};
+      "fleetpeak.v1.Node.last_inspection",  "fleetpeak.v1.Run.like_nodes",
+      "fleetpeak.v1.Inspection.boot_id",    "fleetpeak.v1.Inspection.events",
+      "fleetpeak.v1.Inspection.host",       "fleetpeak.v1.CardState.uuid",
+      "fleetpeak.v1.Counters.energy_j",     "fleetpeak.v1.Counters.power_cap_us",
+      "fleetpeak.v1.Screening.Unit.digests"};
   return names.contains(field.full_name());
 }
 

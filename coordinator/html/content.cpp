@@ -51,6 +51,11 @@ pb::Result with_fewer_windows(pb::Result soak) {
   return soak;
 }
 
+pb::Result without_units(pb::Result screen) {
+  screen.mutable_screening()->clear_units();
+  return screen;
+}
+
 // Test by test, so that like figures lie side by side. Each result names its card by the step from the last.
 void append_results(std::string& json, const std::vector<ShownCard>& cards) {
   struct OfTest {
@@ -63,9 +68,14 @@ void append_results(std::string& json, const std::vector<ShownCard>& cards) {
   for (std::size_t card = 0; card < cards.size(); ++card) {
     const auto [gpu, brief] = cards[card];
     for (const pb::Result& result : gpu->results()) {
-      const bool thin = brief && result.windows_size() > most_brief_windows;
+      const pb::Result* shown = &result;
+      if (brief && result.windows_size() > most_brief_windows) {
+        shown = &thinned.emplace_back(with_fewer_windows(result));
+      } else if (brief && result.has_screening()) {
+        shown = &thinned.emplace_back(without_units(result));
+      }
       OfTest& test = tests[result.test()];
-      test.results.push_back({thin ? &thinned.emplace_back(with_fewer_windows(result)) : &result, brief});
+      test.results.push_back({shown, brief});
       test.steps.push_back(card - std::exchange(test.last_card, card));
     }
   }
@@ -84,10 +94,10 @@ std::string test_traits() {
   std::vector<std::string> members;
   for (const TestInfo& test : known_tests()) {
     members.push_back(fmt::format(
-        R"([{},{{"of_group":{},"is_of_job":{},"is_soak":{},"is_compute_roof":{},"is_memory_roof":{}}}])",
+        R"([{},{{"of_group":{},"is_of_job":{},"is_soak":{},"is_screen":{},"is_compute_roof":{},"is_memory_roof":{}}}])",
         json_string(test.name), test.scope == Scope::group || test.among == Among::rail,
-        test.among == Among::job, test.is_soak, test.is_roof && !test.is_memory_roof(),
-        test.is_memory_roof()));
+        test.among == Among::job, test.is_soak, test.kind == TestKind::screen,
+        test.is_roof && !test.is_memory_roof(), test.is_memory_roof()));
   }
   return fmt::format("[{}]", fmt::join(members, ","));
 }

@@ -71,6 +71,7 @@ std::string plain_report(const pb::Report& report) {
   write_ranking(page, report, false);
   write_attention(page, report, false);
   write_figures(page, report);
+  write_screens(page, report, false);
   write_node_results(page, report);
   write_fabric(page, report);
   std::string html;

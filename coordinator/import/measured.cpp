@@ -1,6 +1,7 @@
 #include "coordinator/import/measured.h"
 
 #include "catalog/planned.h"
+#include "catalog/screen.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -29,6 +30,10 @@ void keep_measured_outcomes(Owner& owner) {
     result.clear_excluded();
     result.clear_compared_with();
     result.clear_expected();
+    if (result.has_screening()) {
+      if (!result.screening().units().empty()) result.mutable_screening()->clear_unit_count();
+      result.set_kernel(result.kernel().substr(0, result.kernel().find(after_screen_kernel)));
+    }
     for (pb::Lane& lane : *result.mutable_lanes()) {
       lane.clear_expected_gb_per_s();
       if (lane.has_network()) keep_measured(*lane.mutable_network());

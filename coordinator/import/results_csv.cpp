@@ -143,7 +143,9 @@ class CsvReader {
     std::set<std::string> guessed;
     for (const auto& [test, unit] : units_) {
       using enum Unit::Kind;
-      if (unit.kind != operations && unit.kind != bytes && unit.kind != time) guessed.insert(test);
+      if (unit.kind != operations && unit.kind != bytes && unit.kind != time &&
+          !is_kind(test, TestKind::screen))
+        guessed.insert(test);
     }
     if (!guessed.empty())
       run.add_blind_spots(

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "catalog/screen.h"
+
 namespace fleetpeak::coordinator {
 
 const peaks::Peak* Card::rated(const pb::Result& result) const {
@@ -17,6 +19,10 @@ std::optional<double> Card::sms() const {
 }
 
 bool is_wrong(const pb::Result& result) { return result.has_verified() && !result.verified(); }
+
+bool counts_as_speed(const pb::Result& result) {
+  return result.excluded().empty() && !is_screen(result.test());
+}
 
 bool reaches_table(const pb::Result& result) {
   constexpr double share_of_table = 0.95;

@@ -24,6 +24,8 @@ struct Card {
 };
 
 bool is_wrong(const pb::Result& result);
+/// It is not excluded, and its figure is a speed or a time, which that of a screen is not.
+bool counts_as_speed(const pb::Result& result);
 /// Right, and near enough to the table's work per clock to prove its kernel.
 bool reaches_table(const pb::Result& result);
 bool is_time(std::string_view unit);

@@ -179,7 +179,8 @@ void check_hot_cards(std::span<const Card> node) {
   std::map<std::string_view, std::vector<Heat>> by_test;
   for (const Card& card : node) {
     for (const pb::Result& result : card.gpu.results()) {
-      if (result.excluded().empty() && result.telemetry().has_temp_c())
+      // A screen changes its load every second, and not on all cards at once.
+      if (counts_as_speed(result) && result.telemetry().has_temp_c())
         by_test[result.test()].push_back({&card, &result});
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "catalog/device.h"
+#include "catalog/screen.h"
 #include "coordinator/judge/presence.h"
 #include "coordinator/judge/readings.h"
 #include "coordinator/judge/rules.h"
@@ -25,8 +26,9 @@ std::optional<std::string> sign_of_sharing(const Card& card) {
     return fmt::format("it is held by process{} {}", ids.size() > 1 ? "es" : "", listed(ids, 8));
   }
   if (const pb::Skip* skip = find_skip(gpu, pb::Skip::BUSY)) return skip->reason();
+  if (std::ranges::count(gpu.results(), shared_card, &pb::Result::excluded) == 0) return std::nullopt;
   for (const pb::Result& result : gpu.results()) {
-    if (result.excluded() != shared_card) continue;
+    if (result.excluded() != shared_card && !is_screen(result.test())) continue;
     if (!shows_sharing(card, result)) {
       if (std::ranges::count(result.other_readings(), shared_card, &pb::Result::excluded) == 0) continue;
       return "it showed when " + result.test() + " was measured again";
@@ -48,9 +50,12 @@ void list_absent_tests(const Card& card) {
     pb::Skip& skip = *card.gpu.add_skipped();
     skip.set_test(test.name());
     skip.set_cause(lacked ? pb::Skip::NOT_ON_CHIP : pb::Skip::NOT_REPORTED);
-    skip.set_reason(lacked   ? "the chip has no such pipe"
-                    : barred ? "the card could not be used"
-                             : "no result arrived");
+    const TestInfo* info = find_test(test.name());
+    const bool has_dense_pipe = lacked && !card.standard.rating().lacks.contains(info->pipe);
+    skip.set_reason(has_dense_pipe ? "the table gives the chip no sparse mode"
+                    : lacked       ? "the chip has no such pipe"
+                    : barred       ? "the card could not be used"
+                                   : "no result arrived");
   }
 }
 
@@ -67,7 +72,9 @@ bool was_expected(const Card& card, const pb::Skip& skip) {
 void check_access(const Card& card, const Peers& /*peers*/) {
   if (const std::optional<std::string> sign = sign_of_sharing(card)) {
     std::vector<std::string> tests;
-    for (const pb::Result& result : card.gpu.results()) tests.push_back(result.test());
+    for (const pb::Result& result : card.gpu.results()) {
+      if (!is_screen(result.test())) tests.push_back(result.test());
+    }
     *card.gpu.add_findings() =
         make_finding(pb::GPU_BUSY, pb::UNTESTED, fmt::format("Another process is using the card: {}.", *sign),
                      "Test it again when it is idle. Nothing here speaks against the card.", tests);
@@ -123,7 +130,7 @@ void check_coverage(const Card& card, const Peers& /*peers*/) {
         fmt::format("{} gave no result: {}. The kernel is unproven on this architecture and finished on no "
                     "card, so it may be at fault.",
                     listed(tests), first->reason()),
-        "Check the card with another tool, and send this report to fleetpeak's maintainers.", tests);
+        ask_maintainers, tests);
   } else if (first != nullptr && first->cause() == pb::Skip::OWN_FAILURE) {
     *card.gpu.add_findings() = make_finding(
         pb::INCOMPLETE, pb::UNTESTED,
@@ -145,8 +152,7 @@ void check_coverage(const Card& card, const Peers& /*peers*/) {
 
 void check_rating(const Card& card, const Peers& /*peers*/) {
   const auto& results = card.gpu.results();
-  const auto counts = [](const pb::Result& result) { return result.excluded().empty(); };
-  if (std::ranges::none_of(results, counts)) return;
+  if (std::ranges::none_of(results, counts_as_speed)) return;
   const bool has_peers = std::ranges::any_of(results, &pb::Result::has_peer_median);
   if (!card.listed()) {
     *card.gpu.add_findings() =

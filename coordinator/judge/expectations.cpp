@@ -92,11 +92,11 @@ std::optional<Expectation> by_own_clock(const Card& card, const pb::Result& resu
   if (result.clock_mhz() >= mhz) return std::nullopt;
   const bool explained =
       is_held_down(card, result) || lowered_power_limit(card) || has_set_clock(card, result);
-  // The flag lags too, so any test that shows it counts.
+  // The flag lags too, so any test that shows it counts, but for a sparse one, which draws more.
   const bool capped = flag_share(result, &pb::Telemetry::power_cap_share) >= limits.flag_share ||
                       std::ranges::any_of(card.gpu.results(), [&](const pb::Result& other) {
                         return other.telemetry().power_cap_share() >= limits.flag_share &&
-                               card.test(other).is(TestKind::pipe);
+                               card.test(other).is(TestKind::pipe) && !card.test(other).is_sparse();
                       });
   if (capped && !explained) return std::nullopt;
   return Expectation{
@@ -112,9 +112,10 @@ std::optional<Expectation> by_own_clock(const Card& card, const pb::Result& resu
 std::optional<Expectation> by_own_factors(const Card& card, const pb::Result& result) {
   const TestStandard& test = card.test(result);
   if (!test.is(TestKind::pipe) || test.limits.healthy_share == 0) return std::nullopt;
+  const pb::Verdict if_unproven = test.is_sparse() ? pb::NOTE : pb::WARN;
   return Expectation{.reference = Reference::own_factors,
                      .speed = result.sms().min() * result.sms().count() * result.clock_mhz() / 1e6,
-                     .other_at_worst = result.unproven() ? pb::WARN : pb::FAIL};
+                     .other_at_worst = result.unproven() ? if_unproven : pb::FAIL};
 }
 
 // With no entry in the table, the floor is a share of the highest clock that the card itself reports.
@@ -150,6 +151,11 @@ double with_slower_library(const Card& card, const pb::Result& result, double sp
   return std::min(speed, std::max(speed / test.up_to(), result.peak() * test.limits.healthy_share));
 }
 
+// How far a sparse test's clock has fallen when it ends differs from card to card, and from run to run.
+double gap_of_sparse_clock(const TestStandard& test) {
+  return test.is_sparse() ? 1 - test.clock_share() * (1 - test.limits.warn) : 0;
+}
+
 std::optional<Expectation> by_peers(const Card& card, const pb::Result& result, const Peers& peers) {
   const PeerGroup& group = peers.group(card, result);
   if (!group.speed) return std::nullopt;
@@ -157,7 +163,8 @@ std::optional<Expectation> by_peers(const Card& card, const pb::Result& result, 
   Expectation expected{
       .reference = Reference::peers,
       .speed = with_slower_library(card, result, group.speed->centre) * share_of_sms(card, result),
-      .least_gap = least_gap(*group.speed, limits, limits.assumed_spread)};
+      .least_gap = std::max(least_gap(*group.speed, limits, limits.assumed_spread),
+                            gap_of_sparse_clock(card.test(result)))};
   if (group.clock) expected.clock_mhz = group.clock->centre;
   if (group.rate) {
     expected.rate = group.rate->centre;
@@ -193,7 +200,8 @@ std::optional<Expectation> by_history(const Card& card, const pb::Result& result
   const Limits& limits = card.test(result).limits;
   Expectation expected{.reference = Reference::history,
                        .speed = with_slower_library(card, result, result.baseline().value()),
-                       .least_gap = limits.clearance * limits.assumed_spread};
+                       .least_gap = std::max(limits.clearance * limits.assumed_spread,
+                                             gap_of_sparse_clock(card.test(result)))};
   if (result.baseline().has_clock_mhz()) expected.clock_mhz = result.baseline().clock_mhz();
   return expected;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "catalog/screen.h"
 #include "coordinator/judge/readings.h"
 
 namespace fleetpeak::coordinator {
@@ -53,7 +54,7 @@ CardPast past_of(const pb::Run& run, const pb::Gpu& gpu, std::vector<Visit> visi
     double since_change = 0;
     for (const Visit& visit : visits) {
       const pb::Result* earlier = find_result(visit.gpu, result.test());
-      if (earlier == nullptr || !earlier->excluded().empty() || earlier->kernel() != result.kernel() ||
+      if (earlier == nullptr || !counts_as_speed(*earlier) || earlier->kernel() != result.kernel() ||
           earlier->kernel_version() != result.kernel_version() ||
           !are_like_lengths(result.test(), planned_seconds(run.tests(), result.test()),
                             planned_seconds(visit.run.tests(), result.test())) ||
@@ -83,6 +84,8 @@ CardPast past_of(const pb::Run& run, const pb::Gpu& gpu, std::vector<Visit> visi
 
 bool proves_kernel(const pb::Gpu& gpu, const pb::Result& result) {
   if (!result.unproven() || !result.verified() || !result.excluded().empty()) return false;
+  // A race in its kernels may stay hidden for many runs.
+  if (is_screen(result.test())) return false;
   if (result.has_ops_per_clock_per_sm() && result.has_table_ops_per_clock_per_sm()) {
     return reaches_table(result);
   }

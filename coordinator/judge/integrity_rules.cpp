@@ -9,8 +9,6 @@
 namespace fleetpeak::coordinator {
 namespace {
 
-constexpr const char* return_card = "Drain the node and return the card: its results cannot be trusted.";
-
 std::string where_wrong(const pb::Result& result) {
   std::vector<std::string> sms;
   for (const unsigned sm : result.wrong_sms()) sms.push_back(std::to_string(sm));
@@ -48,8 +46,8 @@ void check_answers(const Card& card, const Peers& peers) {
     std::vector<std::string> tests;
   } answers, patterns, doubted;
   for (const pb::Result& result : card.gpu.results()) {
-    // A damaged copy may be the other card's fault, and has a rule of its own.
-    if (!is_wrong(result) || !result.copies().empty()) continue;
+    // A damaged copy may be the other card's fault, and has a rule of its own, as a miscount has.
+    if (!is_wrong(result) || !result.copies().empty() || !result.screening().miscounts().empty()) continue;
     const bool kernel_in_doubt = result.unproven() && peers.kernel(card, result).partly_right == 0;
     Wrong& wrong = kernel_in_doubt                                            ? doubted
                    : has_trait(result.test(), &TestInfo::checks_memory_cells) ? patterns
@@ -64,11 +62,11 @@ void check_answers(const Card& card, const Peers& peers) {
                                             where_wrong(*wrong.first), also_in(wrong.tests), remark);
     *card.gpu.add_findings() = make_finding(code, severity, message, action, wrong.tests);
   };
-  report(answers, pb::WRONG_RESULT, pb::FAIL, "", return_card);
-  report(patterns, pb::MEMORY_ERROR, pb::FAIL, "", return_card);
+  report(answers, pb::WRONG_RESULT, pb::FAIL, "", distrust_card);
+  report(patterns, pb::MEMORY_ERROR, pb::FAIL, "", distrust_card);
   report(doubted, pb::INCOMPLETE, pb::UNTESTED,
          " The kernel is unproven on this architecture and was right on no card, so it may be at fault.",
-         "Check the card with another tool, and send this report to fleetpeak's maintainers.");
+         ask_maintainers);
 }
 
 void check_digests(const Card& card, const Peers& peers) {
@@ -95,7 +93,7 @@ void check_digests(const Card& card, const Peers& peers) {
         make_finding(pb::WRONG_RESULT, pb::FAIL,
                      fmt::format("{} gave another answer to the same seeded work than {} did.{}",
                                  outvoted.front(), others, also_in(outvoted)),
-                     return_card, outvoted);
+                     distrust_card, outvoted);
     if (agreeing > 0) {
       // By itself it would pass.
       pb::Target& target = *finding.add_targets();

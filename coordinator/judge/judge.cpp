@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include "catalog/screen.h"
 #include "common/hostlist.h"
 #include "coordinator/judge/changes.h"
 #include "coordinator/judge/gpu_links.h"
@@ -16,10 +17,11 @@ namespace fleetpeak::coordinator {
 namespace {
 
 // A rule may defer to the findings of those before it.
-constexpr std::array card_rules{
-    check_answers,   check_digests,     check_memory,    check_process, check_access,   check_validity,
-    check_coverage,  check_sms,         check_sm_count,  check_speed,   check_soak,     check_cooling,
-    check_soak_load, check_power_limit, check_host_link, check_flags,   check_settings, check_rating};
+constexpr std::array card_rules{check_answers, check_digests,   check_screen,      check_memory,
+                                check_process, check_access,    check_validity,    check_coverage,
+                                check_sms,     check_sm_count,  check_speed,       check_soak,
+                                check_cooling, check_soak_load, check_power_limit, check_host_link,
+                                check_flags,   check_settings,  check_rating};
 
 // Those of them that need no result.
 constexpr std::array inventory_rules{check_memory, check_process, check_access, check_settings};
@@ -47,7 +49,9 @@ pb::Result::Reference first_reference(const Card& card, const pb::Result& result
 
 void add_references(const Card& card, const Peers& peers) {
   for (pb::Result& result : *card.gpu.mutable_results()) {
-    if (result.excluded().empty()) {
+    if (is_screen(result.test())) {
+      if (peers.screens().digests(card).compared) result.set_compared_with(pb::Result::PEERS);
+    } else if (result.excluded().empty()) {
       if (const std::optional<Norm>& norm = peers.group(card, result).speed) {
         result.set_peer_median(is_time(result.unit()) ? 1 / norm->centre : norm->centre);
       }

@@ -115,7 +115,7 @@ PcieLink link_of(const pb::Gpu& gpu) {
   return link;
 }
 
-Peers::Peers(const std::vector<Card>& cards) : cards_(cards) {
+Peers::Peers(const std::vector<Card>& cards) : cards_(cards), screens_(cards) {
   std::size_t results = 0;
   for (const Card& card : cards) {
     count_settings(card, settings_[model_of(card)]);
@@ -152,7 +152,7 @@ Peers::Peers(const std::vector<Card>& cards) : cards_(cards) {
       const auto [kernel, is_new] = kernels_.try_emplace(key);
       if (is_new) finished_tests_[model_of(card)].insert(result.test());
       count_answer(result, kernel->second);
-      if (!result.excluded().empty()) {
+      if (!counts_as_speed(result)) {
         places_.push_back(&(places_by_key_[key] = {.kernel = &kernel->second}));
         continue;
       }

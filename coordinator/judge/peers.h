@@ -9,6 +9,7 @@
 
 #include "common/statistics.h"
 #include "coordinator/judge/card.h"
+#include "coordinator/judge/screen_votes.h"
 
 namespace fleetpeak::coordinator {
 
@@ -63,6 +64,7 @@ class Peers {
   const KernelRecord& kernel(const Card& card, const pb::Result& result) const;
   /// Some card of this model got to the end of the test.
   bool any_finished(const Card& card, const std::string& test) const;
+  const ScreenVotes& screens() const { return screens_; }
   const Settings& settings(const Card& card) const;
   /// What the policy, the same slot in like nodes, or else the model's best link has. 0: not known.
   PcieLink expected_link(const Card& card) const;
@@ -73,6 +75,7 @@ class Peers {
   const Place& place(const Card& card, const pb::Result& result) const;
 
   const std::vector<Card>& cards_;
+  ScreenVotes screens_;
   /// Of each result, card after card, and where each card's begin: the rules ask too often to look up names.
   std::vector<const Place*> places_;
   std::vector<std::size_t> first_places_;

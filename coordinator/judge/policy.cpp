@@ -20,7 +20,7 @@ struct Setting {
   double least, most;
 };
 
-constexpr std::array<Setting, 55> all_settings{{
+constexpr std::array<Setting, 57> all_settings{{
     {"warn", &Limits::warn, 0.001, 1},
     {"fail", &Limits::fail, 0.001, 1},
     {"rate_warn", &Limits::rate_warn, 0.001, 1},
@@ -30,6 +30,7 @@ constexpr std::array<Setting, 55> all_settings{{
     {"healthy_share", &Limits::healthy_share, 0, 1.5},
     {"healthy_rate", &Limits::healthy_rate, 0.01, 1},
     {"settling", &Limits::settling, 0, 0.99},
+    {"sparse_clock", &Limits::sparse_clock, 0.01, 1},
     {"clearance", &Limits::clearance, 0, 100},
     {"widest_gap", &Limits::widest_gap, 0.001, 1},
     {"least_capped_clock", &Limits::least_capped_clock, 0, 1},
@@ -46,6 +47,7 @@ constexpr std::array<Setting, 55> all_settings{{
     {"impossible_peak_share", &Limits::impossible_peak_share, 1, 1e3},
     {"implausible_factor", &Limits::implausible_factor, 1, 1e6},
     {"corrected_errors", &Limits::corrected_errors, 0, 1e12},
+    {"few_wrong_sms", &Limits::few_wrong_sms, 1, 1e6},
     {"like_nodes_share", &Limits::like_nodes_share, 0.01, 1},
     {"history_days", &Limits::history_days, 0, 36500},
     {"floor_gb_per_s", &Limits::floor_gb_per_s, 0, 1e6},

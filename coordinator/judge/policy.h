@@ -13,12 +13,12 @@ namespace fleetpeak::coordinator {
 /// The thresholds for one test on one model. configs/policy.toml says what each means.
 struct Limits {
   double warn = 0, fail = 0, rate_warn = 0, rate_fail = 0, slow_sm = 0;
-  double healthy_share = 0, healthy_rate = 0, settling = 0;
+  double healthy_share = 0, healthy_rate = 0, settling = 0, sparse_clock = 0;
   double widest_gap = 0, least_capped_clock = 0, unexplained_clock_fail = 0;
   double clearance = 0, least_peers = 0, assumed_spread = 0;
   double flag_share = 0, at_cap_power = 0, power_limit_w = 0, reported_clock_error = 0, pcie_width = 0;
   double busy_event_ratio = 0, impossible_share = 0, impossible_peak_share = 0, implausible_factor = 0;
-  double corrected_errors = 0, like_nodes_share = 0, history_days = 0;
+  double corrected_errors = 0, few_wrong_sms = 0, like_nodes_share = 0, history_days = 0;
   double floor_gb_per_s = 0, latency_warn = 0, latency_fail = 0, nvlinks = 0, nvlink_errors = 0;
   double published_warn = 0, published_fail = 0, family_warn = 0, family_fail = 0, least_foreign_share = 0;
   double module_power_limit_w = 0, pcie_generation = 0, rdma_ports = 0, least_share_of_host_copy = 0;

@@ -83,7 +83,7 @@ std::optional<CappedClock> least_capped_clock(const Card& card, const pb::Result
   const auto& healthy = card.standard.rating().healthy;
   const auto lasting = healthy.find(peaks::lasting_clock);
   if (lasting == healthy.end() || !lasting->second.value) return std::nullopt;
-  CappedClock least{*lasting->second.value * share_of_power(card),
+  CappedClock least{*lasting->second.value * share_of_power(card) * card.test(result).clock_share(),
                     allowance_below(lasting->second, card.standard.test(soak_test()))};
   const Limits& limits = card.test(result).limits;
   if (const peaks::Peak* peak = card.rated(result)) {

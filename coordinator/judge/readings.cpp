@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "catalog/pcie.h"
+#include "catalog/screen.h"
 #include "coordinator/judge/host_link.h"
 #include "coordinator/words.h"
 
@@ -60,6 +61,8 @@ std::string why_beyond_table(const Card& card, const pb::Result& result) {
 }
 
 std::string why_invalid(const Card& card, const pb::Result& result) {
+  if (is_screen(result.test()) && card.run.imported_from().empty() && result.screening().unit_count() == 0)
+    return "no unit was checked";
   if (!is_positive(result.value())) return "no work was timed";
   if (!result.verified() && card.run.imported_from().empty()) return "its answer was not checked";
   if (result.has_ops_per_clock_per_sm() && !is_positive(result.ops_per_clock_per_sm()))
@@ -71,6 +74,15 @@ std::string why_invalid(const Card& card, const pb::Result& result) {
     return "the SMs' timer and the event timer disagree";
   }
   return why_beyond_table(card, result);
+}
+
+void settle_screening(pb::Result& result) {
+  pb::Screening& screening = *result.mutable_screening();
+  const auto has_run = [](const pb::Screening::Unit& unit) { return unit.operations() > 0; };
+  // The fleet view has only the count.
+  if (!screening.units().empty())
+    screening.set_unit_count(static_cast<unsigned>(std::ranges::count_if(screening.units(), has_run)));
+  if (!screening.miscounts().empty()) result.set_verified(false);
 }
 
 // Higher decides. A reading with one slow SM counts as that slow, so that a clean repeat clears it.
@@ -119,26 +131,27 @@ bool shows_sharing(const Card& card, const pb::Result& result) {
 
 void settle_readings(const Card& card) {
   for (pb::Result& result : *card.gpu.mutable_results()) {
+    if (result.has_screening()) settle_screening(result);
     if (is_wrong(result)) {
       result.set_excluded(std::string(wrong_answer));
     } else if (std::string reason = why_invalid(card, result); !reason.empty()) {
       result.set_excluded(std::move(reason));
-    } else if (shows_sharing(card, result)) {
+    } else if (counts_as_speed(result) && shows_sharing(card, result)) {
       result.set_excluded(std::string(shared_card));
     }
   }
   keep_deciding_readings(card);
 
   // A process that showed in one test may have slowed the others without showing.
-  // So may one that showed only when a suspect was measured again.
-  const bool shared = std::ranges::any_of(card.gpu.results(), [](const pb::Result& result) {
-    return result.excluded() == shared_card ||
+  // So may one that showed only when a suspect was measured again. What a screen has checked stays checked.
+  const bool shared = std::ranges::any_of(card.gpu.results(), [&](const pb::Result& result) {
+    return result.excluded() == shared_card || (is_screen(result.test()) && shows_sharing(card, result)) ||
            std::ranges::any_of(result.other_readings(), [&](const pb::Result& other) {
              return other.excluded() == shared_card && other.attempt() > result.attempt();
            });
   });
   for (pb::Result& result : *card.gpu.mutable_results()) {
-    if (shared && result.excluded().empty()) result.set_excluded(std::string(shared_card));
+    if (shared && counts_as_speed(result)) result.set_excluded(std::string(shared_card));
     if (const peaks::Peak* peak = card.rated(result)) {
       result.set_peak(*peak->value);
       if (result.has_value()) result.set_share_of_peak(result.value() / *peak->value);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/screen.h"
 #include "coordinator/judge/witness.h"
 
 namespace fleetpeak::coordinator {
@@ -93,8 +94,9 @@ std::vector<std::string> suspect_tests(const pb::Gpu& gpu) {
       return finding.severity() >= pb::WARN && !is_of_heat_alone(finding) &&
              !is_of_inspection_alone(finding) && std::ranges::count(finding.tests(), result.test()) > 0;
     });
-    // No second reading could clear a wrong answer.
-    if (suspect && result.other_readings().empty() && !is_wrong(result) && !is_long_soak(result))
+    // No second reading could clear a wrong answer, and a screen has nothing else to show.
+    if (suspect && result.other_readings().empty() && !is_wrong(result) && !is_long_soak(result) &&
+        !is_screen(result.test()))
       tests.push_back(result.test());
   }
   return tests;

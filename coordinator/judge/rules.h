@@ -13,6 +13,9 @@ void check_digests(const Card& card, const Peers& peers);
 void check_memory(const Card& card, const Peers& peers);
 void check_process(const Card& card, const Peers& peers);
 
+// screen_rules.cpp: was an SM or the card outvoted?
+void check_screen(const Card& card, const Peers& peers);
+
 // coverage_rules.cpp: was it tested?
 void check_access(const Card& card, const Peers& peers);
 void check_validity(const Card& card, const Peers& peers);

@@ -137,7 +137,7 @@ void check_speed(const Card& card, const Peers& peers) {
   Shortfalls rate, clock, memory, host_link, unexplained, decayed;
   for (const pb::Result& result : card.gpu.results()) {
     // Copies are judged pair by pair, since their best depends on which cards were in reach.
-    if (!result.excluded().empty() || !result.copies().empty()) continue;
+    if (!counts_as_speed(result) || !result.copies().empty()) continue;
     const TestStandard& test = card.test(result);
     for (const Shortfall& shortfall : find_shortfalls(card, result, peers)) {
       (shortfall.factor == Factor::rate    ? rate

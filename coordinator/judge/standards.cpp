@@ -65,10 +65,10 @@ const TestStandard& CardStandard::test(const std::string& name) const {
     TestStandard standard;
     standard.info = find_test(name);
     standard.limits = policy_.limits(rating_.model, rating_.memory_type, name);
-    if (standard.info != nullptr && rating_.peaks.contains(standard.info->pipe)) {
-      standard.peak = &rating_.peaks.at(standard.info->pipe);
-    }
+    if (const auto peak = standard.info != nullptr ? peak_of(*standard.info, rating_) : std::nullopt)
+      standard.peak = &peaks_of_tests_.emplace_back(*peak);
     add_healthy_figure(rating_, standard);
+    standard.limits.healthy_share *= standard.clock_share();
     entry = tests_.emplace(name, standard).first;
   }
   last_asked_ = &*entry;
@@ -76,8 +76,10 @@ const TestStandard& CardStandard::test(const std::string& name) const {
 }
 
 bool CardStandard::lacks(const std::string& name) const {
-  const TestInfo* info = test(name).info;
-  return rating_.listed && info != nullptr && !info->is_soak && rating_.lacks.contains(info->pipe);
+  const TestStandard& asked = test(name);
+  if (!rating_.listed || asked.info == nullptr || asked.info->is_soak) return false;
+  return rating_.lacks.contains(asked.info->pipe) ||
+         (asked.peak == nullptr && rating_.peaks.contains(asked.info->pipe));
 }
 
 const CardStandard& Standards::of(const pb::Gpu& gpu) const {

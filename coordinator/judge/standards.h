@@ -1,6 +1,7 @@
 // What the table and the policy ask of each kind of card, worked out once for each kind.
 #pragma once
 
+#include <deque>
 #include <fleetpeak/peaks.hpp>
 #include <map>
 #include <string>
@@ -35,6 +36,9 @@ struct TestStandard {
 
   /// How many times the plain figure the fastest version of the library reaches.
   double up_to() const { return healthy != nullptr ? healthy->up_to : 1; }
+  bool is_sparse() const { return info != nullptr && info->is_sparse; }
+  /// The share of a dense test's clock that a sound card holds in this one.
+  double clock_share() const { return is_sparse() ? limits.sparse_clock : 1; }
   bool is(TestKind kind) const { return info != nullptr && info->kind == kind; }
   /// Its speed goes with the SM clock, as far as is known.
   bool follows_clock() const { return info == nullptr || is(TestKind::pipe) || is(TestKind::application); }
@@ -56,7 +60,7 @@ class CardStandard {
   const std::string& peer_name() const { return peer_name_; }
   const Limits& limits() const { return limits_; }
   const TestStandard& test(const std::string& name) const;
-  /// The model is listed, and its chip has no pipe for this test.
+  /// The model is listed, and its chip has no pipe for this test, or no sparse mode of it.
   bool lacks(const std::string& name) const;
 
  private:
@@ -64,6 +68,7 @@ class CardStandard {
   peaks::Rating rating_;
   std::string peer_name_;
   Limits limits_;
+  mutable std::deque<peaks::Peak> peaks_of_tests_;
   mutable std::unordered_map<std::string, TestStandard> tests_;
   mutable const std::pair<const std::string, TestStandard>* last_asked_ = nullptr;
 };

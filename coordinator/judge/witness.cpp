@@ -8,13 +8,27 @@
 #include "coordinator/words.h"
 
 namespace fleetpeak::coordinator {
+namespace {
+
+bool has_dense_reading(const Card& card, const pb::Result& sparse) {
+  const TestStandard& test = card.test(sparse);
+  // A pipe's dense test has the pipe's name.
+  const pb::Result* dense = test.is_sparse() ? find_result(card.gpu, test.info->pipe) : nullptr;
+  return dense != nullptr && dense->excluded().empty();
+}
+
+}  // namespace
 
 pb::Verdict SecondWitness::at_worst() const {
-  return says == Says::short_too ? pb::FAIL : says == Says::sound ? pb::NOTE : pb::WARN;
+  return says == Says::short_too                          ? pb::FAIL
+         : says == Says::sound || leaves_it_to_dense_test ? pb::NOTE
+                                                          : pb::WARN;
 }
 
 std::string SecondWitness::text() const {
   const std::string start = " The kernel is unproven on this architecture";
+  if (leaves_it_to_dense_test)
+    return start + ", and no library can check a sparse rate, so the card is judged by its dense tests.";
   if (says == Says::nothing) {
     return fmt::format("{}, so it may be what is slow; {}.", start,
                        test.empty() ? "cuBLASLt has no product on this pipe to check it with"
@@ -29,7 +43,8 @@ std::string SecondWitness::text() const {
 
 const TestInfo* witness_test(const pb::Result& result) {
   const TestInfo* own = find_test(result.windows().empty() ? result.test() : result.windows(0).load());
-  if (own == nullptr) return nullptr;
+  // A dense product says nothing sure of the sparse path.
+  if (own == nullptr || own->is_sparse) return nullptr;
   const auto found = std::ranges::find_if(
       known_tests(), [&](const TestInfo& test) { return test.needs_cublaslt && test.pipe == own->pipe; });
   return found == known_tests().end() ? nullptr : &*found;
@@ -37,7 +52,7 @@ const TestInfo* witness_test(const pb::Result& result) {
 
 SecondWitness hear_witness(const Card& card, const pb::Result& result, double loss) {
   const TestInfo* test = witness_test(result);
-  if (test == nullptr) return {};
+  if (test == nullptr) return {.leaves_it_to_dense_test = has_dense_reading(card, result)};
   SecondWitness witness{.test = test->name};
   const pb::Result* reading = find_result(card.gpu, test->name);
   if (reading == nullptr || !reading->excluded().empty() || !reading->has_peak()) return witness;

@@ -13,6 +13,8 @@ struct SecondWitness {
   /// Null where it has given no reading that counts.
   const pb::Result* reading = nullptr;
   double healthy = 0;
+  /// A sparse test can have no witness, and the card has a reading of the dense pipe to be judged by.
+  bool leaves_it_to_dense_test = false;
 
   /// The worst verdict that the shortfall can have.
   pb::Verdict at_worst() const;

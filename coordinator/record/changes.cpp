@@ -5,6 +5,7 @@
 
 #include "common/hostlist.h"
 #include "common/statistics.h"
+#include "coordinator/judge/card.h"
 #include "coordinator/judge/changes.h"
 #include "coordinator/record/host_record.h"
 #include "coordinator/view/entries.h"
@@ -162,7 +163,7 @@ void accept_change(FleetStore& fleet, pb::Defect& change, const Occasion& occasi
         const auto coverage = std::ranges::find_if(card.coverage(), [&](const pb::Coverage& each) {
           return std::ranges::count(each.tests(), result.test()) > 0;
         });
-        if (coverage == card.coverage().end() || !result.excluded().empty()) continue;
+        if (coverage == card.coverage().end() || !counts_as_speed(result)) continue;
         Readings& readings =
             figures[card.model()][{result.test(), covered_seconds(*coverage, result.test())}];
         readings.values.push_back(result.value());

@@ -136,7 +136,7 @@ void write_attention(Page& page, const pb::Report& report, bool all) {
       page.labelled(finding.severity(),
                     fmt::format("{}: {}", places_of(report.run(), entry), name_of(finding.code())));
       page.paragraph(finding.message(), Page::label_width);
-      page.paragraph(finding.action(), Page::label_width);
+      page.action(finding.action(), Page::label_width);
       if (!finding.standing().empty()) {
         page.paragraph(entry.size() == 1 ? finding.standing() : "'fleetpeak defects' says how to close each.",
                        Page::label_width);

@@ -7,6 +7,7 @@
 
 #include "common/input.h"
 #include "common/statistics.h"
+#include "coordinator/judge/card.h"
 #include "coordinator/judge/history.h"
 #include "coordinator/judge/link_figures.h"
 #include "coordinator/words.h"
@@ -155,7 +156,7 @@ pb::Comparison compare_runs(const pb::Report& before, const pb::Report& after, c
   const auto compare_results = [&](const pb::Gpu& then, const pb::Gpu& now, pb::Comparison::Card& card) {
     for (const pb::Result& result : now.results()) {
       const pb::Result* old = find_result(then, result.test());
-      if (old == nullptr || !old->excluded().empty() || !result.excluded().empty()) continue;
+      if (old == nullptr || !counts_as_speed(*old) || !counts_as_speed(result)) continue;
       pb::Comparison::Figure figure;
       figure.set_model(now.model());
       figure.set_test(result.test());

@@ -66,7 +66,7 @@ void write_entry(Page& page, const Alike& alike, bool in_full) {
                             name_of(defect.code()), name_of(defect.state())));
   if (alike.size() == 1) say(identity_of(defect));
   say((alike.size() == 1 ? "" : fmt::format("On GPU {}, the worst: ", defect.index())) + defect.message());
-  say(action_of(defect));
+  page.action(action_of(defect), Page::label_width);
   say(sightings_of(defect));
   for (const pb::Defect::Event& event : defect.events()) {
     const bool is_last = &event == &*defect.events().rbegin();

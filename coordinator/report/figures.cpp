@@ -126,7 +126,7 @@ void write_figures(Page& page, const pb::Report& report) {
       ModelFigures& model = models[gpu.model()];
       bool counts = false;
       for (const pb::Result& result : gpu.results()) {
-        if (!result.excluded().empty()) continue;
+        if (!counts_as_speed(result)) continue;
         TestFigures& seen = model.by_test[result.test()];
         if (seen.values.empty()) model.tests.push_back(result.test());
         seen.add(result);

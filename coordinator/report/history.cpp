@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "catalog/screen.h"
 #include "common/input.h"
 #include "coordinator/judge/link_figures.h"
 #include "coordinator/judge/readings.h"
@@ -31,6 +32,12 @@ void write_runs(Page& page, const pb::History& history) {
   page.table(rows, "lllrrll");
 }
 
+std::string trend_cell(const pb::Result& result) {
+  if (!result.excluded().empty()) return is_wrong(result) ? "wrong" : is_invalid(result) ? "invalid" : "busy";
+  if (!is_screen(result.test())) return figure(result.value());
+  return is_replay(result) ? "replay" : time_span(result.screening().seconds());
+}
+
 void write_trend(Page& page, const pb::CardHistory& card, int first, int last) {
   std::vector<Row> rows{{"test", ""}};
   for (int i = first; i < last; ++i) {
@@ -38,12 +45,10 @@ void write_trend(Page& page, const pb::CardHistory& card, int first, int last) {
     for (const pb::Result& result : card.entries(i).results()) {
       auto row = std::find_if(rows.begin() + 1, rows.end(),
                               [&](const Row& other) { return other[0] == result.test(); });
-      if (row == rows.end()) row = rows.insert(row, {result.test(), result.unit()});
+      if (row == rows.end())
+        row = rows.insert(row, {result.test(), is_screen(result.test()) ? "" : result.unit()});
       row->resize(2 + last - first, "-");
-      (*row)[2 + i - first] = result.excluded().empty() ? figure(result.value())
-                              : is_wrong(result)        ? "wrong"
-                              : is_invalid(result)      ? "invalid"
-                                                        : "busy";
+      (*row)[2 + i - first] = trend_cell(result);
     }
   }
   if (rows.size() == 1) return;

@@ -63,6 +63,15 @@ void Page::paragraph(const std::string& text, std::size_t indent) {
   wrap(text, indent, indent);
 }
 
+void Page::action(const std::string& text, std::size_t indent) {
+  if (text.empty()) return;
+  const std::size_t lead = text.find(before_command);
+  if (lead == std::string::npos) return paragraph(text, indent);
+  const std::size_t command = lead + before_command.size();
+  paragraph(text.substr(0, command), indent);
+  out_ << std::string(indent + 2, ' ') << printable(text.substr(command)) << '\n';
+}
+
 void Page::labelled(pb::Verdict verdict, const std::string& text) {
   const std::string label = pb::Verdict_Name(verdict);
   const char* style = verdict == pb::FAIL   ? "1;31"

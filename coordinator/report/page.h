@@ -20,6 +20,9 @@ class Page {
   /// After an empty line.
   void heading(const std::string& text);
   void paragraph(const std::string& text, std::size_t indent = 0);
+  /// A paragraph, unless it is empty. A command at its end gets a line of its own, however long, so that it
+  /// can be copied.
+  void action(const std::string& text, std::size_t indent);
   /// The verdict in capitals, and the text beside it.
   void labelled(pb::Verdict verdict, const std::string& text);
   /// `alignment` has an 'l' or 'r' for each column; the first row is the header. Empty columns are left out.

@@ -31,9 +31,7 @@ struct PartFigure {
 
 std::vector<PartFigure> part_figures(const pb::Run& run, const pb::Node& node) {
   std::vector<PartFigure> figures;
-  const auto counts = [](const pb::Result& result) {
-    return result.excluded().empty() && result.value() > 0;
-  };
+  const auto counts = [](const pb::Result& result) { return counts_as_speed(result) && result.value() > 0; };
   for (const pb::Gpu& gpu : node.gpus()) {
     for (const pb::Result& result : gpu.results()) {
       const bool is_link =

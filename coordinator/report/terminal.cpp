@@ -7,6 +7,7 @@
 #include <set>
 
 #include "catalog/planned.h"
+#include "catalog/screen.h"
 #include "common/input.h"
 #include "coordinator/report/ranking.h"
 #include "coordinator/words.h"
@@ -68,8 +69,11 @@ std::string origin_line(const pb::Report& report) {
   }
   if (!run.imported_from().empty())
     return (run.tests().empty() ? "Figures from " : "Recordings from ") + run.imported_from() + ".";
-  return fmt::format("Run {}, suite {}{}.", run.id(), run.suite(),
-                     run.has_seconds() ? fmt::format(", {:.1f} s", run.seconds()) : "");
+  const std::string length = run.has_seconds() ? fmt::format(", {:.1f} s", run.seconds()) : "";
+  if (!run.has_replay()) return fmt::format("Run {}, suite {}{}.", run.id(), run.suite(), length);
+  return fmt::format(
+      "Run {}, a replay of {}:{}{}. A replay is no screen: one that stays right clears no card.", run.id(),
+      run.replay().unit(), run.replay().seed(), length);
 }
 
 std::vector<std::string> not_tested(const pb::Report& report, const std::string& see_findings) {
@@ -88,7 +92,7 @@ std::vector<std::string> not_tested(const pb::Report& report, const std::string&
       }
       for (const pb::Result& result : gpu.results()) {
         if (result.unproven()) unproven_by_model[gpu.model()].insert(result.test());
-        if (result.compared_with() > pb::Result::TABLE)
+        if (result.compared_with() > pb::Result::TABLE && !is_screen(result.test()))
           ++without_table[result.compared_with()][result.test()];
       }
     }
@@ -105,6 +109,7 @@ std::vector<std::string> not_tested(const pb::Report& report, const std::string&
       {pb::Result::NOTHING, "there was nothing to compare the speed with"}};
   for (const auto& [reference, reason] : lesser_references)
     add_lines(without_table[reference], reason, lines);
+  std::ranges::move(screen_limits(report), std::back_inserter(lines));
   std::ranges::move(node_result_limits(report, see_findings), std::back_inserter(lines));
   std::ranges::move(fabric_limits(report), std::back_inserter(lines));
   std::ranges::move(network_limits(report), std::back_inserter(lines));
@@ -133,6 +138,7 @@ void write_terminal_report(Page& page, const pb::Report& report, bool all) {
   write_ranking(page, report, all);
   write_attention(page, report, all);
   write_figures(page, report);
+  write_screens(page, report, all);
   write_node_results(page, report);
   write_inspections(page, report);
   write_fabric(page, report);

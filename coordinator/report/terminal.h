@@ -11,6 +11,10 @@ void write_terminal_report(Page& page, const pb::Report& report, bool all);
 // Its parts.
 void write_attention(Page& page, const pb::Report& report, bool all);
 void write_figures(Page& page, const pb::Report& report);
+/// With `all`, or where the run has no other test, each unit's operations too.
+void write_screens(Page& page, const pb::Report& report, bool all);
+/// What the screens could not see, a sentence each.
+std::vector<std::string> screen_limits(const pb::Report& report);
 void write_node_results(Page& page, const pb::Report& report);
 /// What the tests of nodes and of groups left out, a sentence each.
 std::vector<std::string> node_result_limits(const pb::Report& report, const std::string& see_findings);

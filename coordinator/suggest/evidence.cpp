@@ -15,8 +15,10 @@
 namespace fleetpeak::coordinator {
 namespace {
 
-// Loop overhead costs a kernel up to 1.5% of its pipe's rate, and nothing but timer error adds to it.
+// Loop overhead costs a kernel up to 1.5% of its pipe's rate, a sparse one up to 5%, and nothing but timer
+// error adds to it.
 constexpr double least_share_of_rate = 0.98;
+constexpr double least_share_of_sparse_rate = 0.94;
 constexpr double most_share_of_rate = 1.005;
 // Healthy cards agree on work per clock within 0.01%.
 constexpr double agreement = 0.01;
@@ -30,12 +32,12 @@ struct Readings {
   bool unproven = false;
 };
 
-PipeEvidence weigh(const Readings& readings) {
+RateEvidence weigh(const Readings& readings, bool sparse) {
   const double measured = healthy_norm(readings.rates, agreement).centre;
   std::vector<double> agreeing;
   std::ranges::copy_if(readings.rates, std::back_inserter(agreeing),
                        [&](double rate) { return std::abs(rate / measured - 1) <= agreement; });
-  const std::optional<double> snapped = snap_rate(measured);
+  const std::optional<double> snapped = snap_rate(measured, sparse);
   const bool exact = snapped && !readings.portable && 2 * agreeing.size() > readings.rates.size();
   // Rounded down, so that the bound is true.
   const double step = measured >= 100 ? 1 : 0.01;
@@ -68,17 +70,17 @@ std::string toml_string(const std::string& text) {
   return (std::ostringstream() << std::quoted(printable(text))).str();
 }
 
-std::optional<double> snap_rate(double measured) {
+std::optional<double> snap_rate(double measured, bool sparse) {
+  const double least = sparse ? least_share_of_sparse_rate : least_share_of_rate;
   for (const double factor : {1.0, 3.0}) {
     const double rate = factor * std::exp2(std::round(std::log2(measured / factor)));
-    if (rate >= 2 && measured >= rate * least_share_of_rate && measured <= rate * most_share_of_rate)
-      return rate;
+    if (rate >= 2 && measured >= rate * least && measured <= rate * most_share_of_rate) return rate;
   }
   return std::nullopt;
 }
 
 std::map<std::string, PipeEvidence> pipe_evidence(const std::vector<Witness>& cards) {
-  std::map<std::string, Readings> by_pipe;
+  std::map<std::string, Readings> dense, sparse;
   for (const auto& [node, gpu] : cards) {
     for (const pb::Result& result : gpu->results()) {
       const TestInfo* test = find_test(result.test());
@@ -86,7 +88,7 @@ std::map<std::string, PipeEvidence> pipe_evidence(const std::vector<Witness>& ca
           result.excluded() == shared_card || !(result.ops_per_clock_per_sm() > 0)) {
         continue;
       }
-      Readings& readings = by_pipe[test->pipe];
+      Readings& readings = (test->is_sparse ? sparse : dense)[test->pipe];
       readings.rates.push_back(result.ops_per_clock_per_sm());
       readings.kernels.insert(result.kernel());
       readings.drivers.insert(node->driver().empty() ? "unknown" : node->driver());
@@ -95,7 +97,10 @@ std::map<std::string, PipeEvidence> pipe_evidence(const std::vector<Witness>& ca
     }
   }
   std::map<std::string, PipeEvidence> evidence;
-  for (const auto& [pipe, readings] : by_pipe) evidence[pipe] = weigh(readings);
+  for (const auto& [pipe, readings] : dense) {
+    evidence[pipe] = {weigh(readings, false),
+                      sparse.contains(pipe) ? std::optional(weigh(sparse.at(pipe), true)) : std::nullopt};
+  }
   return evidence;
 }
 

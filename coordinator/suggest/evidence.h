@@ -22,7 +22,7 @@ bool is_on_sound_node(const Witness& card);
 
 std::string toml_string(const std::string& text);
 
-struct PipeEvidence {
+struct RateEvidence {
   /// Operations per clock per SM: a rate that hardware can have if `exact`, else a lower bound.
   double rate = 0;
   bool exact = false;
@@ -36,10 +36,16 @@ struct PipeEvidence {
   std::string basis;
 };
 
-/// The rate that hardware can have, if one is this close: a power of two, or three times one.
-std::optional<double> snap_rate(double measured);
+/// The rate is the dense one.
+struct PipeEvidence : RateEvidence {
+  std::optional<RateEvidence> sparse;
+};
 
-/// By pipe, from checked readings that no other process disturbed.
+/// The rate that hardware can have, if one is this close: a power of two, or three times one.
+std::optional<double> snap_rate(double measured, bool sparse = false);
+
+/// By pipe, from checked readings that no other process disturbed. A sparse reading counts only beside a
+/// dense one.
 std::map<std::string, PipeEvidence> pipe_evidence(const std::vector<Witness>& cards);
 
 /// The SM clock of the scalar tests in which nothing held it down.

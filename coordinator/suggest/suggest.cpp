@@ -32,19 +32,44 @@ std::string variant_name(const std::string& model) {
   return joined(split(name, ' '), "-");
 }
 
-std::string rates_toml(const char* entry, const Evidence& evidence) {
+/// With `sparsity`, the architecture's sparse rates are twice the dense ones unless an entry says otherwise.
+std::string rate_toml(const std::string& pipe, const PipeEvidence& seen, bool sparsity) {
+  std::string text = fmt::format("# {}\n", printable(seen.basis));
+  std::string marks = seen.exact ? "" : ", lower_bound = true";
+  if (seen.sparse) {
+    text += fmt::format("# sparse: {}\n", printable(seen.sparse->basis));
+    // The table takes none below the dense rate, which sparse operands can always have.
+    const double rate = std::max(seen.sparse->rate, seen.rate);
+    if (!sparsity || rate != 2 * seen.rate) marks += fmt::format(", sparse = {:.7g}", rate);
+  }
+  if (marks.empty()) return text + fmt::format("{} = {}\n", pipe, seen.rate);
+  const char* remark = seen.portable         ? "  # portable code may reach only a part of it"
+                       : !seen.exact         ? "  # not near a rate that hardware can have"
+                       : !seen.sparse->exact ? "  # the sparse rate is only the least that the chip does"
+                                             : "";
+  return text + fmt::format("{} = {{ value = {:.7g}{} }}{}\n", pipe, seen.rate, marks, remark);
+}
+
+std::string rates_toml(const char* entry, const Evidence& evidence, bool sparsity) {
   std::string text = fmt::format("[{}.rates]\n", entry);
   for (const std::string& pipe : peaks::compute_pipes()) {
-    const auto found = evidence.find(pipe);
-    if (found == evidence.end()) continue;
-    const PipeEvidence& seen = found->second;
-    text += fmt::format("# {}\n", printable(seen.basis));
-    text += seen.exact ? fmt::format("{} = {}\n", pipe, seen.rate)
-                       : fmt::format("{} = {{ value = {:.7g}, lower_bound = true }}  # {}\n", pipe, seen.rate,
-                                     seen.portable ? "portable code may reach only a part of it"
-                                                   : "not near a rate that hardware can have");
+    if (evidence.contains(pipe)) text += rate_toml(pipe, evidence.at(pipe), sparsity);
   }
   return text;
+}
+
+/// The pipes whose sparse rate is plainly not the one in `rating`, though their dense rate may be.
+Evidence sparse_differences(Evidence evidence, const peaks::Rating& rating) {
+  std::erase_if(evidence, [&](const auto& entry) {
+    const auto& [pipe, seen] = entry;
+    const auto peak = rating.peaks.find(pipe);
+    if (!seen.exact || !seen.sparse || !seen.sparse->exact || !seen.sparse->unanimous ||
+        peak == rating.peaks.end())
+      return true;
+    const double rated = *peak->second.ops_per_clock_per_sm * peak->second.sparse_factor.value_or(0);
+    return std::abs(rated / seen.sparse->rate - 1) < 0.001;
+  });
+  return evidence;
 }
 
 Evidence differences(Evidence evidence, const peaks::Variant& variant) {
@@ -59,9 +84,25 @@ Evidence differences(Evidence evidence, const peaks::Variant& variant) {
   return evidence;
 }
 
-std::string variant_toml(const pb::Gpu& gpu, const std::string& name, const Evidence& rates) {
+/// Dense and sparse. Only a rating tells a variant's sparse rates, so a model of that variant is rated.
+Evidence all_differences(const Evidence& evidence, const peaks::Variant& variant, int cc,
+                         peaks::Table table) {
+  const std::string name = "A model of the variant";
+  table.overlay(fmt::format("[[model]]\nname = {}\ncc = {}\nsms = 1\n{}", toml_string(name),
+                            toml_string(peaks::cc_text(cc)),
+                            variant.name.empty() ? "" : "variant = " + toml_string(variant.name)),
+                name);
+  Evidence differing = differences(evidence, variant);
+  differing.merge(sparse_differences(evidence, table.rate({.name = name})));
+  return differing;
+}
+
+std::string variant_toml(const pb::Gpu& gpu, const std::string& name, const Evidence& rates,
+                         const peaks::Table& table) {
+  const bool sparsity = std::ranges::any_of(table.rate({.cc = peaks::parse_cc(gpu.cc())}).peaks,
+                                            [](const auto& peak) { return peak.second.sparse_factor == 2; });
   return fmt::format("[[variant]]\ncc = {}\nname = {}\nconfidence = \"measured\"\n{}\n",
-                     toml_string(gpu.cc()), toml_string(name), rates_toml("variant", rates));
+                     toml_string(gpu.cc()), toml_string(name), rates_toml("variant", rates, sparsity));
 }
 
 // Some chips report a memory clock and bus that mean nothing, so they count only if the measurement fits
@@ -101,20 +142,26 @@ std::string new_entries(const std::vector<Witness>& cards, const peaks::Table& t
   const Evidence evidence = pipe_evidence(cards);
   const std::vector<peaks::Variant> variants = table.variants(*peaks::parse_cc(gpu.cc()));
   if (variants.empty()) {
-    return fmt::format("[[architecture]]\ncc = {}\nconfidence = \"measured\"\n{}\n", toml_string(gpu.cc()),
-                       rates_toml("architecture", evidence)) +
+    const bool sparsity =
+        std::ranges::any_of(evidence, [](const auto& entry) { return entry.second.sparse.has_value(); });
+    return fmt::format("[[architecture]]\ncc = {}\nconfidence = \"measured\"\n{}{}\n", toml_string(gpu.cc()),
+                       sparsity ? "sparsity = true\n" : "", rates_toml("architecture", evidence, sparsity)) +
            model_toml(cards, "");
   }
-  const auto fitting = std::ranges::find_if(
-      variants, [&](const peaks::Variant& variant) { return differences(evidence, variant).empty(); });
-  const Evidence differing = fitting == variants.end() ? differences(evidence, variants.front()) : Evidence();
+  const auto misfits = [&](const peaks::Variant& variant) {
+    return all_differences(evidence, variant, *peaks::parse_cc(gpu.cc()), table);
+  };
+  const auto fitting =
+      std::ranges::find_if(variants, [&](const peaks::Variant& variant) { return misfits(variant).empty(); });
+  const Evidence differing = fitting == variants.end() ? misfits(variants.front()) : Evidence();
   std::string text;
   for (const auto& [pipe, seen] : evidence) {
-    if (!differing.contains(pipe))
-      text += fmt::format("# {} fits the table: {}\n", pipe, printable(seen.basis));
+    if (differing.contains(pipe)) continue;
+    text += fmt::format("# {} fits the table: {}\n", pipe, printable(seen.basis));
+    if (seen.sparse) text += fmt::format("# {}, sparse: {}\n", pipe, printable(seen.sparse->basis));
   }
   if (fitting != variants.end()) return text + model_toml(cards, fitting->name);
-  return text + variant_toml(gpu, variant_name(gpu.model()), differing) +
+  return text + variant_toml(gpu, variant_name(gpu.model()), differing, table) +
          model_toml(cards, variant_name(gpu.model()));
 }
 
@@ -154,20 +201,24 @@ std::string propose_correction(const std::vector<Witness>& cards, const peaks::T
       rating.sms != static_cast<int>(gpu.sms()) &&
       std::ranges::all_of(cards, [&](const Witness& card) { return card.gpu->sms() == gpu.sms(); });
   const Evidence evidence = pipe_evidence(cards);
-  const bool other_rates = std::ranges::any_of(evidence, [&](const auto& entry) {
-    const auto& [pipe, seen] = entry;
-    const auto peak = rating.peaks.find(pipe);
-    if (peak == rating.peaks.end() || !seen.unanimous || seen.portable) return false;
-    const double share = seen.measured / *peak->second.ops_per_clock_per_sm;
-    return seen.exact ? seen.rate != peak->second.ops_per_clock_per_sm && share < widest_correction
-                      : share < 0.95 && !seen.unproven;
-  });
+  const bool other_rates =
+      !sparse_differences(evidence, rating).empty() || std::ranges::any_of(evidence, [&](const auto& entry) {
+        const auto& [pipe, seen] = entry;
+        const auto peak = rating.peaks.find(pipe);
+        if (peak == rating.peaks.end() || !seen.unanimous || seen.portable) return false;
+        const double share = seen.measured / *peak->second.ops_per_clock_per_sm;
+        return seen.exact ? seen.rate != peak->second.ops_per_clock_per_sm && share < widest_correction
+                          : share < 0.95 && !seen.unproven;
+      });
   if (!other_sms && !other_rates) return "";
 
   const std::string variant = variant_name(rating.model) + "-measured";
   std::string entries =
-      other_rates ? variant_toml(gpu, variant, differences(evidence, table.variants(*rating.cc).front()))
-                  : "";
+      other_rates
+          ? variant_toml(gpu, variant,
+                         all_differences(evidence, table.variants(*rating.cc).front(), *rating.cc, table),
+                         table)
+          : "";
   entries += fmt::format("[[model]]\nname = {}\nconfidence = \"measured\"\n", toml_string(rating.model));
   if (other_rates) entries += fmt::format("variant = {}\n", toml_string(variant));
   if (other_sms) entries += fmt::format("sms = {}\n", gpu.sms());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/screen.h"
 #include "coordinator/defects/carriers.h"
 #include "coordinator/defects/life.h"
 #include "coordinator/judge/gpu_links.h"
@@ -30,6 +31,7 @@ void copy_headline(const pb::Result& from, pb::Result& to) {
   to.clear_spread();
   to.clear_event_ratio();
   to.clear_trials();
+  if (to.has_screening()) to.mutable_screening()->clear_units();
   if (among_of(from.test()) != Among::rail) to.clear_lanes();
   for (pb::Lane& lane : *to.mutable_lanes()) {
     if (lane.has_network()) lane.mutable_network()->clear_exchanges();
@@ -194,7 +196,7 @@ void take_node_inventory(const pb::Node& judged, bool of_cards, pb::Node& entry)
   if (entry.has_declared_gpus() && listed_cards(entry) > entry.declared_gpus()) entry.clear_declared_gpus();
 }
 
-/// An inspection is no news of what the card's tests have shown, or of when they ran.
+/// An inspection or a replay is no news of what the card's tests have shown, or of when they ran.
 void take_inspected_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& node, const pb::Gpu& judged,
                          const Arrival& arrival) {
   if (entry.run().empty()) {
@@ -233,7 +235,8 @@ void take_inspection_summary(const pb::Node& judged, pb::Node& entry) {
 
 void update_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& node, pb::Gpu& judged,
                  const Arrival& arrival, std::int64_t visit) {
-  if (only_inspects_cards(run.tests())) return take_inspected_card(entry, run, node, judged, arrival);
+  if (only_inspects_cards(run.tests()) || run.has_replay())
+    return take_inspected_card(entry, run, node, judged, arrival);
   const bool is_new = entry.run().empty();
   const bool is_latest = is_new || entry.coverage().empty() || entry.coverage(0).moment() <= arrival.begun;
   const bool answers = is_new || (is_latest && arrival.in_time);
@@ -263,7 +266,7 @@ void update_card(pb::Gpu& entry, const pb::Run& run, const pb::Node& node, pb::G
 void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, const Arrival& arrival,
                  bool is_latest) {
   const bool reported = has_reported(judged);
-  const bool of_cards = tests_cards(run.tests());
+  const bool of_cards = tests_cards(run.tests()) && !run.has_replay();
   const bool answers = entry.run().empty() || is_latest;
   if (answers) {
     entry.set_run(run.id());
@@ -297,7 +300,7 @@ void update_node(pb::Node& entry, const pb::Run& run, const pb::Node& judged, co
 
 void add_tests_had(const pb::Gpu& card, pb::Node& entry) {
   for (const pb::Result& result : card.results()) {
-    if (std::ranges::find(entry.tests_had(), result.test()) == entry.tests_had().end())
+    if (!is_replay(result) && std::ranges::find(entry.tests_had(), result.test()) == entry.tests_had().end())
       entry.add_tests_had(result.test());
   }
 }

@@ -5,6 +5,7 @@
 
 #include "catalog/screen.h"
 #include "common/statistics.h"
+#include "kernels/screen/unit_names.h"
 #include "kernels/soak/soak_plan.h"
 
 namespace fleetpeak::worker {
@@ -146,6 +147,8 @@ void add_copies(Reading& reading, const std::string& pci_bus_id, const kernels::
   whole.verified = std::ranges::all_of(reading.copies, &pb::PeerCopy::verified);
   if (whole.mismatch.empty()) whole.mismatch = sent.verified ? received.mismatch : sent.mismatch;
 }
+
+const std::vector<std::string>& screen_unit_names() { return kernels::all_screen_units(); }
 
 pb::Result to_result(const std::string& test, unsigned attempt, const Reading& reading) {
   const kernels::Measurement& measured = reading.measurement;

@@ -46,6 +46,9 @@ class Card {
   std::function<void(const Reading&)> progressed = [](const Reading& /*so_far*/) {};
 };
 
+/// The units that `screen` has on any chip.
+const std::vector<std::string>& screen_unit_names();
+
 /// The record of a reading. Of the per-SM figures it keeps the extremes, the median and the outliers.
 pb::Result to_result(const std::string& test, unsigned attempt, const Reading& reading);
 

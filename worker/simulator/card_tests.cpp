@@ -68,9 +68,11 @@ std::unordered_map<std::string, SimulatedTest> list_simulated_tests() {
       {"d2h", {}},
       {"p2p", {}},
       {"sustained", {}},
+      {"screen", {}},
   };
   for (const TestInfo& test : known_tests()) {
-    if (test.kind == TestKind::pipe) tests.try_emplace(test.name, SimulatedTest{.reaches = 0.9996});
+    if (test.kind == TestKind::pipe)
+      tests.try_emplace(test.name, SimulatedTest{.reaches = test.is_sparse ? 0.97 : 0.9996});
     if (const auto found = tests.find(test.name); found != tests.end() && found->second.pipe.empty())
       found->second.pipe = test.pipe;
   }

@@ -9,8 +9,8 @@ namespace fleetpeak::worker {
 
 struct SimulatedTest {
   /// What a sound card reaches where the table does not say: a share of its pipe's rate or of its memory's
-  /// peak; of a cache, bytes per clock per SM; and in a test of no kind, the figure itself. Links and the
-  /// soak have models of their own.
+  /// peak; of a cache, bytes per clock per SM; and in a test of no kind, the figure itself. Links, the
+  /// soak and the screen have models of their own.
   double reaches = 0;
   /// The same with GDDR memory, where that differs.
   double reaches_with_gddr = 0;

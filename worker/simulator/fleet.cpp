@@ -10,6 +10,7 @@
 #include "common/hostlist.h"
 #include "common/input.h"
 #include "common/toml_section.h"
+#include "kernels/screen/unit_names.h"
 #include "logs/digest.h"
 
 namespace fleetpeak::worker {
@@ -39,7 +40,7 @@ struct NamedCause {
   Cause cause;
 };
 
-constexpr std::array<NamedCause, 16> named_causes{
+constexpr std::array<NamedCause, 18> named_causes{
     {{pb::LOW_CLOCK, "power_cap", Cause::power_cap},
      {pb::LOW_CLOCK, "application_clocks", Cause::application_clocks},
      {pb::POWER_LIMIT, "module", Cause::module},
@@ -55,7 +56,9 @@ constexpr std::array<NamedCause, 16> named_causes{
      {pb::SLOW_NETWORK, "no_gpudirect", Cause::no_gpudirect},
      {pb::SLOW_NETWORK, "far", Cause::far},
      {pb::SLOW_GPU_LINK, "no_nvls", Cause::no_nvls},
-     {pb::FABRIC_ERROR, "clique", Cause::clique}}};
+     {pb::FABRIC_ERROR, "clique", Cause::clique},
+     {pb::WRONG_RESULT, "passing", Cause::passing},
+     {pb::WRONG_RESULT, "all_sms", Cause::all_sms}}};
 
 std::vector<std::string> read_hosts(const TomlSection& section, const std::string& key) {
   const std::string list = joined(section.texts(key), ",");
@@ -88,9 +91,22 @@ int read_links_down(const TomlSection& section) {
   return static_cast<int>(section.integer("links_down", 1, max_nvlinks).value_or(0));
 }
 
+/// A wrong result with a unit or a cause is one that only `screen` can find.
+void read_screen_fault(const TomlSection& section, Fault& fault) {
+  if (fault.kind != pb::WRONG_RESULT) {
+    if (section.has("unit")) section.refuse("unit", "'unit' is for the kind wrong_result");
+    return;
+  }
+  if (!section.has("unit") && fault.cause == Cause::usual) return;
+  if (section.has("tests"))
+    section.refuse("tests", "with a 'unit' or a 'cause' only screen finds it; leave 'tests' out");
+  fault.tests = {test_of_kind(TestKind::screen)};
+  fault.unit = lowercase(section.text("unit").value_or("fp32"));
+}
+
 Fault read_fault(const TomlSection& section, const pb::Plan& plan) {
   section.allow({"host", "gpu", "kind", "cause", "loss", "tests", "pcie_width", "links_down", "partner",
-                 "port", "xid"});
+                 "port", "xid", "unit"});
   const std::string kind = section.require("kind", section.text("kind"));
   std::vector<std::string> kinds;
   for (const auto& [code, loss] : usual_loss) {
@@ -107,6 +123,7 @@ Fault read_fault(const TomlSection& section, const pb::Plan& plan) {
     if (section.has("xid") && code != pb::XID_ERROR) section.refuse("xid", "'xid' is for the kind xid_error");
     if (code == pb::XID_ERROR)
       fault.xid = static_cast<unsigned>(section.integer("xid", 1, 999).value_or(logs::fallen_off_xid));
+    read_screen_fault(section, fault);
     for (const std::string& test : fault.tests) {
       if (find_test(test) == nullptr && std::ranges::count(plan.tests(), test, &pb::Test::name) == 0)
         section.refuse("tests", fmt::format("there is no test '{}'", test));
@@ -164,6 +181,12 @@ Fleet parse_fleet(const pb::Plan& plan, const std::string& source) {
       if (const int cards = kind.gpus; fault.gpu >= cards) {
         section.refuse("gpu",
                        fmt::format("{} has no GPU {}; its GPUs are 0 to {}", name, *fault.gpu, cards - 1));
+      }
+      if (!fault.unit.empty()) {
+        if (const std::vector<std::string> units = kernels::screen_units(kind.cc);
+            std::ranges::count(units, fault.unit) == 0)
+          section.refuse(
+              "unit", fmt::format("{} has no unit '{}'; its units are {}", name, fault.unit, joined(units)));
       }
       if (fault.port >= kind.ports)
         section.refuse("port", fmt::format("{} has no port {}; its ports are 0 to {}", name, *fault.port,

@@ -42,6 +42,9 @@ enum class Cause {
   no_nvls,
   /// Of a fabric error: the node is in a clique of its own.
   clique,
+  /// Of a wrong result: it does not show again when its launch is repeated; or all SMs give the same one.
+  passing,
+  all_sms,
 };
 
 struct Fault {
@@ -60,6 +63,8 @@ struct Fault {
   std::optional<int> port;
   Cause cause = Cause::usual;
   unsigned xid = 0;
+  /// For a wrong result: only this unit of `screen` gives it.
+  std::string unit;
   /// Its place in the file, the same on all of its hosts.
   std::size_t entry = 0;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "catalog/tests.h"
 #include "common/input.h"
 
 namespace fleetpeak::worker {
@@ -40,6 +41,22 @@ peaks::Rating rate_model(const TomlSection& section, const std::vector<peaks::Ta
                               : fmt::format("'{}' could be {}", device.name, joined(candidates)));
 }
 
+void add_sparse_rates(const std::optional<TomlSection>& rates, const peaks::Rating& rating, NodeKind& kind) {
+  for (const TestInfo& test : known_tests()) {
+    if (!test.is_sparse) continue;
+    std::optional<double> rate = rates ? rates->number(test.name, 0, 1e7) : std::nullopt;
+    const auto pipe = kind.pipes.find(test.pipe);
+    if (pipe == kind.pipes.end()) {
+      if (rate > 0)
+        rates->refuse(test.name, fmt::format("the chip has no {}; give that rate too", test.pipe));
+      continue;
+    }
+    if (const auto peak = rating.peaks.find(test.pipe); !rate && peak != rating.peaks.end())
+      rate = pipe->second.ops_per_clock_per_sm * peak->second.sparse_factor.value_or(0);
+    if (rate > 0) pipe->second.sparse_ops_per_clock_per_sm = rate;
+  }
+}
+
 void read_pipes(const TomlSection& section, const peaks::Rating& rating, NodeKind& kind) {
   const std::optional<double> given_mhz = section.number("clock_mhz", 1, 100'000);
   const auto rated_mhz = [&](const std::string& pipe) {
@@ -48,12 +65,17 @@ void read_pipes(const TomlSection& section, const peaks::Rating& rating, NodeKin
   };
   kind.card.set_max_clock_mhz(section.require("clock_mhz", rated_mhz("fp32")));
   const std::optional<TomlSection> rates = section.section("rates");
-  if (rates) rates->allow(peaks::compute_pipes());
+  std::vector<std::string> tests_of_pipes;
+  for (const TestInfo& test : known_tests()) {
+    if (test.kind == TestKind::pipe) tests_of_pipes.push_back(test.name);
+  }
+  if (rates) rates->allow(tests_of_pipes);
   for (const std::string& pipe : peaks::compute_pipes()) {
     std::optional<double> rate = rates ? rates->number(pipe, 0, 1e7) : std::nullopt;
     if (!rate && rating.peaks.contains(pipe)) rate = rating.peaks.at(pipe).ops_per_clock_per_sm;
     if (rate > 0) kind.pipes[pipe] = {*rate, rated_mhz(pipe).value_or(kind.card.max_clock_mhz())};
   }
+  add_sparse_rates(rates, rating, kind);
   if (kind.pipes.empty())
     section.refuse("rates", "the table lacks this compute capability, so give its 'rates'");
 }

@@ -20,6 +20,8 @@ inline constexpr int max_ports = 64;
 struct SimulatedPipe {
   double ops_per_clock_per_sm = 0;
   double clock_mhz = 0;
+  /// Absent where the pipe has no sparse mode.
+  std::optional<double> sparse_ops_per_clock_per_sm;
 };
 
 struct NodeKind {

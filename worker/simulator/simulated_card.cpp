@@ -15,6 +15,7 @@
 #include "worker/simulator/simulated_clock.h"
 #include "worker/simulator/simulated_copies.h"
 #include "worker/simulator/simulated_heat.h"
+#include "worker/simulator/simulated_screen.h"
 
 namespace fleetpeak::worker {
 namespace {
@@ -24,6 +25,7 @@ constexpr double portable_tensor_share = 0.656;
 // No library keeps a pipe busier than this.
 constexpr double best_library_share = 0.99;
 constexpr double latest_onset_seconds = 105;
+constexpr double shared_event_ratio = 1.65;
 // A card with a stuck bit had 264,855 in 15 s.
 constexpr double storm_errors_per_s = 17'000;
 
@@ -56,7 +58,9 @@ class SimulatedCard : public Card {
     if (computes && test.pipe.empty() && !slot_.kind.pipes.contains(load.pipe))
       load = {.reaches = load.reaches / 4, .pipe = "fp32"};
     if (!kernel || (computes && !slot_.kind.pipes.contains(load.pipe))) return std::nullopt;
+    if (test.is_sparse && !slot_.kind.pipes.at(load.pipe).sparse_ops_per_clock_per_sm) return std::nullopt;
     break_down_if_due();
+    if (test.kind == TestKind::screen) return screen(request, *kernel);
     if (test.kind == TestKind::gpu_link) {
       Reading copies = simulated_copies(slot_, neighbours_, noise_);
       copies.measurement.kernel = *kernel;
@@ -87,7 +91,6 @@ class SimulatedCard : public Card {
   bool has(pb::Code code, Cause cause) const { return fault(code) != nullptr && fault(code)->cause == cause; }
   double kept(pb::Code code) const { return fault(code) != nullptr ? 1 - fault(code)->loss : 1; }
   double jitter(double share) { return 1 + share * noise_.normal(); }
-  int weak_sm() const { return static_cast<int>(Dice(slot_.dice.of("weak SM")).bits() % slot_.sms()); }
 
   void break_down_if_due() const {
     if (fault(pb::GPU_LOST) != nullptr) {
@@ -153,17 +156,31 @@ class SimulatedCard : public Card {
     return reading;
   }
 
+  std::optional<Reading> screen(const kernels::Request& request, const kernels::KernelInfo& kernel) {
+    Reading reading;
+    const double clock_mhz = bear({.test = test_, .pipe = "tensor_fp16", .seconds = request.seconds},
+                                  request.seconds, reading.telemetry);
+    std::optional<kernels::Measurement> measured = simulated_screen(slot_, request, clock_mhz);
+    if (!measured) return std::nullopt;
+    reading.measurement = *std::move(measured);
+    reading.measurement.kernel = kernel;
+    if (fault(pb::GPU_BUSY) != nullptr) reading.measurement.event_ratio = shared_event_ratio * jitter(0.03);
+    return reading;
+  }
+
   void compute(const SimulatedTest& load, const kernels::Request& request, double clock_mhz,
                kernels::Measurement& measured) {
     const int sms = static_cast<int>(slot_.sms());
-    const double rate = slot_.kind.pipes.at(load.pipe).ops_per_clock_per_sm * kept(pb::LOW_RATE) *
-                        jitter(0.00003) *
+    const SimulatedPipe& pipe = slot_.kind.pipes.at(load.pipe);
+    const double rate = (has_trait(test_, &TestInfo::is_sparse) ? *pipe.sparse_ops_per_clock_per_sm
+                                                                : pipe.ops_per_clock_per_sm) *
+                        kept(pb::LOW_RATE) * jitter(0.00003) *
                         (measured.kernel.lower_bound && has_trait(load.pipe, &TestInfo::on_tensor_cores)
                              ? portable_tensor_share
                              : load.reaches);
     measured.sms.resize(sms);
     for (int sm = 0; sm < sms; ++sm) measured.sms[sm] = {sm, rate * (1 - 0.0001 * (sm % 8))};
-    measured.sms[weak_sm()].ops_per_clock *= kept(pb::SLOW_SM);
+    measured.sms[slot_.weak_sm()].ops_per_clock *= kept(pb::SLOW_SM);
     measured.clock_mhz = clock_mhz;
     // Some time goes on starting the SMs. The faults that leave no other sign lengthen it.
     measured.value = rate * (sms - 1 + kept(pb::SLOW_SM)) * clock_mhz * 1e-6 * 0.997 * kept(pb::SLOW) *
@@ -171,7 +188,7 @@ class SimulatedCard : public Card {
     measured.digest = Dice(request.seed).of(measured.kernel.name).of(request.digest_passes).bits();
     if (fault(pb::WRONG_RESULT) != nullptr) {
       measured.verified = false;
-      measured.wrong_sms = {weak_sm()};
+      measured.wrong_sms = {slot_.weak_sm()};
     }
   }
 
@@ -222,7 +239,7 @@ class SimulatedCard : public Card {
     kernels::Measurement& measured = reading.measurement;
     measured.event_ratio = 1.01 * jitter(0.002);
     if (fault(pb::GPU_BUSY) != nullptr) {
-      measured.event_ratio = 1.65 * jitter(0.03);
+      measured.event_ratio = shared_event_ratio * jitter(0.03);
       measured.value *= kept(pb::GPU_BUSY);
     }
     // What a kernel shows when most of its loop has been compiled away.

@@ -16,6 +16,9 @@ constexpr double flag_delay_seconds = 0.1;
 constexpr double capped_power = 0.99;
 constexpr double uncapped_power = 0.55;
 constexpr double unflagged_power = 0.62;
+// Of a dense test's clock, from the least to the most that a card keeps in a sparse one. Estimates.
+constexpr double least_sparse_clock = 0.84;
+constexpr double most_sparse_clock = 0.96;
 // Of a GB200 module at rest: 467 W, with 166 W on each GPU.
 constexpr double grace_w = 100;
 
@@ -46,7 +49,9 @@ double sound_clock_mhz(const Slot& slot, const Load& load, Dice& noise) {
   const auto pipe = slot.kind.pipes.find(load.pipe);
   const double rated_mhz =
       pipe != slot.kind.pipes.end() ? pipe->second.clock_mhz : slot.kind.card.max_clock_mhz();
-  const double mhz = rated_mhz * sound_clock_share(slot.kind.sound, load);
+  double mhz = rated_mhz * sound_clock_share(slot.kind.sound, load);
+  if (has_trait(load.test, &TestInfo::is_sparse))
+    mhz *= std::lerp(least_sparse_clock, most_sparse_clock, noise.uniform());
   // At a power cap a better die holds a higher clock.
   const double silicon = Dice(slot.dice.of("silicon")).normal();
   if (is_at_cap(slot.kind.sound, load))

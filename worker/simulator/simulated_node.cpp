@@ -110,11 +110,14 @@ void hide_invisible(pb::Node& node, const std::string& visible_devices) {
 
 }  // namespace
 
+bool Slot::touches(const Fault& fault, const std::string& test) const {
+  return fault.gpu.value_or(number) == number &&
+         (test.empty() || fault.tests.empty() || std::ranges::count(fault.tests, test) > 0);
+}
+
 const Fault* Slot::fault(pb::Code code, const std::string& test) const {
-  const auto found = std::ranges::find_if(host.faults, [&](const Fault& fault) {
-    return fault.kind == code && fault.gpu.value_or(number) == number &&
-           (test.empty() || fault.tests.empty() || std::ranges::count(fault.tests, test) > 0);
-  });
+  const auto found = std::ranges::find_if(
+      host.faults, [&](const Fault& fault) { return fault.kind == code && touches(fault, test); });
   return found == host.faults.end() ? nullptr : &*found;
 }
 

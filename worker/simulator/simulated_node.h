@@ -21,8 +21,12 @@ struct Slot {
 
   unsigned sms() const { return slice != nullptr ? slice->sms : kind.card.sms(); }
   double memory_share() const { return slice != nullptr ? slice->memory_share : 1; }
+  /// The one that a fault of a single SM is in.
+  int weak_sm() const { return static_cast<int>(dice.of("weak SM").bits() % sms()); }
   int nvlinks_up() const;
 
+  /// A fault of the host is in this card, and shows in the test.
+  bool touches(const Fault& fault, const std::string& test) const;
   /// The card's fault of this kind, if it has one, and if that touches the test.
   const Fault* fault(pb::Code code, const std::string& test = {}) const;
 };

@@ -8,12 +8,14 @@ function result_notes(result) {
   return [
     result.excluded && `Does not count: ${result.excluded}`,
     result.mismatch,
+    result.screening && screen_summary(result),
     result.group && `of the group ${result.group}`,
     held('power brake', telemetry.power_brake_share),
     held('thermally limited', telemetry.thermal_share),
     held('at the power cap', telemetry.power_cap_share),
     held('held by set clocks', telemetry.set_clock_share),
-    result.compared_with === 'peers' && 'judged by peers alone',
+    result.compared_with === 'peers' &&
+      (result.screening ? 'digests compared with its peers' : 'judged by peers alone'),
     telemetry.new_uncorrected_errors && counted(telemetry.new_uncorrected_errors, 'uncorrected error'),
     telemetry.new_corrected_errors && counted(telemetry.new_corrected_errors, 'corrected error'),
     telemetry.other_processes && `other processes: ${telemetry.other_processes}`,
@@ -42,8 +44,8 @@ function results_table(owner, results) {
   };
   return table(results, {
     Test: name,
-    '#Achieved': ({value}) => figure(value),
-    Unit: ({unit}) => unit,
+    '#Achieved': ({value, screening}) => !screening && figure(value),
+    Unit: ({unit, screening}) => !screening && unit,
     '#Peak': ({peak}) => figure(peak),
     '#Of peak': result => percent(share_of(result, result.peak)),
     '#Of peers': result => percent(share_of(result, result.peer_median)),
@@ -198,6 +200,7 @@ function card_view(fleet, card) {
     return_form(fleet, card),
     sm_view(results),
     soak_view(results),
+    screen_view(results),
     section(
       'results',
       `${fleet.run.fleet_view ? 'Latest results' : 'Results'}${fleet.run.simulated ? ' (simulated)' : ''}`,
@@ -207,7 +210,7 @@ function card_view(fleet, card) {
       fleet.content.abridged &&
         card.findings.length === 0 &&
         quiet(
-          'In a fleet of this size, a card without findings has rounded figures and a part of its soak. The JSON report has all.',
+          'In a fleet of this size, a card without findings has rounded figures, a part of its soak and no list of screened units. The JSON report has all.',
         ),
     ),
     links_view(card, results),

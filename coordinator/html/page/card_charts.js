@@ -137,7 +137,10 @@ function history_view(fleet, card, results) {
   // The tests of its findings first.
   const suspect = card.findings.flatMap(({tests}) => tests);
   const order = [...new Set([...suspect.flatMap(name => results.filter(({test}) => test === name)), ...results])];
-  const charts = order.map(result => trend(fleet, visits, result)).filter(Boolean);
+  const charts = order
+    .filter(({test}) => !fleet.traits(test).is_screen)
+    .map(result => trend(fleet, visits, result))
+    .filter(Boolean);
   const gallery = h('div', {class: 'gallery four'});
   return section(
     'history',

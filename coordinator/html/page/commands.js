@@ -6,9 +6,13 @@ const shell_quoted = word => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.re
 /** @type {(words: string[]) => string} */
 const command_line = words => words.map(shell_quoted).join(' ');
 
+// As in ../../words.h.
+const before_command = ' To reproduce it: ';
+
 /** @type {(run: Run) => string[]} */
-function suite_flags({suite, fleet_view}) {
+function suite_flags({suite, fleet_view, replay}) {
   if (fleet_view) return [];
+  if (replay) return ['--replay', `${replay.unit}:${replay.seed}`];
   // A run keeps its suite's name, which by default is that of the file.
   return ['--suite', ['quick', 'health', 'fabric', 'acceptance', 'inspect'].includes(suite) ? suite : `${suite}.toml`];
 }
@@ -32,19 +36,23 @@ function reproducing_command({run, nodes, traits}, node, findings) {
     ]);
   }
   const grave = findings.filter(({severity}) => severity !== 'note');
+  const exact = grave.find(({action}) => action.includes(before_command))?.action.split(before_command)[1];
+  if (exact) return run.simulated ? `${exact} --simulate FLEET.toml` : exact;
   // Every run inspects.
   const tests = [...new Set(grave.flatMap(finding => finding.tests))].filter(test => test !== inspection_test);
   const words = ['fleetpeak', 'run', ...suite_flags(run)];
   // A finding that names no test needs them all.
-  const narrowed = grave.length > 0 && grave.every(finding => finding.tests.length > 0);
+  const narrowed = !run.replay && grave.length > 0 && grave.every(finding => finding.tests.length > 0);
   if (narrowed && tests.length > 0) words.push('--only', tests.join(','));
   if (narrowed && tests.length === 0 && run.fleet_view) words.push('--suite', inspection_test);
   const soak = [...run.tests, ...grave.flatMap(({must_pass}) => must_pass)].find(({name}) => traits(name).is_soak);
   if (soak && (narrowed ? tests.includes(soak.name) : !run.fleet_view)) words.push('--duration', String(soak.seconds));
-  // Without a soak of the cards, it is the length of the whole job's collectives.
-  const long = run.tests.find(({name, seconds}) => traits(name).is_of_job && seconds > 10);
-  if (long && !words.includes('--duration') && (!narrowed || tests.includes(long.name)))
-    words.push('--duration', String(long.seconds));
+  const repeated = run.tests.filter(({name}) => !narrowed || tests.includes(name));
+  const screen = repeated.find(({name}) => traits(name).is_screen);
+  // Without a soak of the cards, it is the length of the screen, or else of the whole job's collectives.
+  const long = screen ?? repeated.find(({name, seconds}) => traits(name).is_of_job && seconds > 10);
+  if (long && !words.includes('--duration')) words.push('--duration', String(long.seconds));
+  if (screen && run.screen_seed) words.push('--seed', run.screen_seed);
   const expected = most(grave.map(finding => finding.expected_gpus));
   if (expected > 0) words.push('--expect-gpus', String(expected));
   if (run.simulated) return command_line([...words, '--simulate', 'FLEET.toml']);

@@ -79,6 +79,12 @@ function read_fleet(content) {
   return {run, findings, nodes, cards, tests, evidence, traits: test => traits.get(test) ?? {}, content};
 }
 
+/**
+ * A screen's figure is a count, and no speed.
+ * @type {(fleet: Fleet) => TestResults[]}
+ */
+const speed_tests = fleet => fleet.tests.filter(({name}) => !fleet.traits(name).is_screen);
+
 /** @type {(fleet: Fleet, card: Card) => Result[]} */
 function results_of(fleet, card) {
   return fleet.tests

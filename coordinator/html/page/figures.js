@@ -119,7 +119,9 @@ function figures_table(spreads, open) {
 
 /** @type {(fleet: Fleet, model: string, cards: Card[]) => Child} */
 function model_view(fleet, model, cards) {
-  const spreads = fleet.tests.map(test => spread_of(test, cards)).filter(({samples}) => samples.length > 0);
+  const spreads = speed_tests(fleet)
+    .map(test => spread_of(test, cards))
+    .filter(({samples}) => samples.length > 0);
   if (spreads.length === 0) return false;
   const charts = h('div', {class: 'close-up', tabindex: -1});
   /** @type {(spread: Spread) => void} */

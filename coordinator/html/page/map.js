@@ -65,7 +65,11 @@ function by_temperature(fleet) {
 /** @type {(fleet: Fleet) => string[][]} */
 function colour_options(fleet) {
   const has_temperature = fleet.tests.some(test => readings_of(test, fleet.cards).some(({temp_c}) => temp_c));
-  return [['', 'verdict'], ...(has_temperature ? [['°C', 'temperature']] : []), ...fleet.tests.map(({name}) => [name])];
+  return [
+    ['', 'verdict'],
+    ...(has_temperature ? [['°C', 'temperature']] : []),
+    ...speed_tests(fleet).map(({name}) => [name]),
+  ];
 }
 
 /** @type {(shade: Shade|undefined) => string} */
@@ -111,7 +115,7 @@ function slots_of(node) {
 function map_view(fleet, {nodes, cards}, colour, kind) {
   if (nodes.length === 0)
     return quiet(fleet.nodes.length > 0 ? 'No node matches the filters.' : 'No node has reported.');
-  const test = fleet.tests.find(({name}) => name === colour);
+  const test = speed_tests(fleet).find(({name}) => name === colour);
   const colouring = test ? by_share(fleet, test) : colour === '°C' ? by_temperature(fleet) : undefined;
   const size = size_for(nodes);
   const wanted = new Set(cards);

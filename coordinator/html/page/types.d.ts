@@ -29,6 +29,7 @@ interface Traits {
   of_group?: boolean;
   is_of_job?: boolean;
   is_soak?: boolean;
+  is_screen?: boolean;
   is_compute_roof?: boolean;
   is_memory_roof?: boolean;
 }
@@ -50,6 +51,8 @@ interface Run {
   stale_seconds?: number;
   ranks_share_card: boolean;
   only_nodes: string;
+  screen_seed: string;
+  replay?: UnitLaunch;
 }
 
 interface Finding {
@@ -139,6 +142,32 @@ interface Result {
   path?: NcclPath;
   trials: Trial[];
   lanes: Lane[];
+  screening?: Screening;
+}
+
+interface UnitLaunch {
+  unit: string;
+  seed: string;
+}
+interface Screening {
+  seed: string;
+  seconds: number;
+  turns: number;
+  unit_count: number;
+  units: {name: string; operations: number}[];
+  units_left_out: string[];
+  miscounts: {
+    launch?: UnitLaunch;
+    sm?: number;
+    at_seconds?: number;
+    at_full_load?: boolean;
+    times?: number;
+    repeats?: number;
+    wrong_repeats?: number;
+  }[];
+  full_load_clock_mhz?: number;
+  light_load_clock_mhz?: number;
+  replay?: UnitLaunch;
 }
 
 interface NcclPath {
