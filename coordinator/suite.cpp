@@ -11,6 +11,7 @@
 #include "catalog/screen.h"
 #include "common/input.h"
 #include "common/toml_section.h"
+#include "coordinator/words.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -103,7 +104,7 @@ void set_duration(Suite& suite, std::optional<double> asked) {
   if (const auto screen = std::ranges::find_if(suite.tests, is_screen, &pb::Test::name);
       screen != suite.tests.end())
     too_slow.push_back(
-        fmt::format("wrong answers that are too rare for a screen of {:g} s", screen->seconds()));
+        fmt::format("wrong answers that are too rare for a screen of {}", time_span(screen->seconds())));
   suite.blind_spots.insert(suite.blind_spots.begin(), too_slow.begin(), too_slow.end());
 }
 

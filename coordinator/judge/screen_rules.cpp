@@ -60,11 +60,12 @@ std::string miscount_text(const pb::Miscount& miscount) {
                                     : "no answer had a majority of the SMs",
                   miscount.launch().unit(), miscount.launch().seed(), time_span(miscount.at_seconds()),
                   miscount.at_full_load() ? "full" : "light");
-  if (miscount.repeats() > 0) {
-    text += fmt::format(" The fault is {}: that launch was wrong again in {} of {}.",
-                        miscount.wrong_repeats() > 0 ? "steady" : "passing",
-                        miscount.wrong_repeats() > 0 ? std::to_string(miscount.wrong_repeats()) : "none",
-                        counted(miscount.repeats(), "repeat"));
+  const std::string repeats = counted(miscount.repeats(), "repeat");
+  if (miscount.wrong_repeats() > 0) {
+    text += fmt::format(" The fault is steady: that launch was wrong again in {} of {}.",
+                        miscount.wrong_repeats(), repeats);
+  } else if (miscount.repeats() > 0) {
+    text += fmt::format(" The fault is passing: that launch was right in {}.", repeats);
   }
   if (miscount.times() > 1) text += fmt::format(" It showed in {} launches of this unit.", miscount.times());
   return text;
@@ -155,14 +156,13 @@ void check_screen_digests(const Card& card, const pb::Result& screen, const Dige
             : fmt::format("{}fleetpeak run --only {} --seed {} --duration {}", before_command, screen.test(),
                           seed_text(*seed), std::max(1.0, planned_seconds(card.run.tests(), screen.test())));
   if (!vote.outvoted.empty()) {
-    pb::Finding& finding =
-        fail_for_screen(card,
-                        fmt::format("In {}, its SMs agreed on other answers in {} than {} of its model gave "
-                                    "for the same seed, {}. The fault "
-                                    "is in something that its SMs share, and shows only beside other cards.",
-                                    screen.test(), units_text(vote.outvoted), counted(vote.majority, "card"),
-                                    screen.screening().seed()),
-                        command);
+    pb::Finding& finding = fail_for_screen(
+        card,
+        fmt::format("In {} with seed {}, {} of its model outvoted it in {}. Its own SMs agreed, so the fault "
+                    "is in something that they share, and shows only beside other cards.",
+                    screen.test(), screen.screening().seed(), counted(vote.majority, "card"),
+                    units_text(vote.outvoted)),
+        command);
     pb::Target& target = *finding.add_targets();
     target.set_test(screen.test());
     target.add_needs(need_of_other_screens);

@@ -143,8 +143,11 @@ void write_figures(Page& page, const pb::Report& report) {
     std::ranges::stable_sort(model.tests, {}, [&](const std::string& test) {
       return std::ranges::find(plan, test, &pb::Test::name) - plan.begin();
     });
-    std::vector<Row> rows{
-        {"test", "achieved", "", "worst", "peak", "% peak", "ops/clock/SM", "% table", "MHz", "kernel"}};
+    // Their long names leave no room for the full heading.
+    const bool has_sparse = std::ranges::any_of(
+        model.tests, [](const std::string& test) { return has_trait(test, &TestInfo::is_sparse); });
+    std::vector<Row> rows{{"test", "achieved", "", "worst", "peak", "% peak",
+                           has_sparse ? "ops/clk" : "ops/clock/SM", "% table", "MHz", "kernel"}};
     for (const std::string& test : model.tests) rows.push_back(figures_row(test, model.by_test.at(test)));
     page.table(rows, "lrlrrrrrrl");
     for (const std::string& test : model.tests) {

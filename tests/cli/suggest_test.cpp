@@ -10,10 +10,11 @@ class Suggestions : public WithCoordinator {
  protected:
   /// The entries that a run of this fleet proposes, after checking that a second run with them is rated and
   /// passes.
-  std::string entries_for(const std::string& fleet) {
-    EXPECT_EQ(simulate(fleet).json()["verdict"], "warn");
+  std::string entries_for(const std::string& fleet, const std::string& flags = "") {
+    EXPECT_EQ(simulate(fleet, flags).json()["verdict"], "warn");
     EXPECT_EQ(run("fleetpeak suggest --output site.toml").status, 0);
-    EXPECT_THAT(findings(simulate(fleet, "--table site.toml").json()), IsEmpty()) << read("site.toml");
+    EXPECT_THAT(findings(simulate(fleet, "--table site.toml " + flags).json()), IsEmpty())
+        << read("site.toml");
     return read("site.toml");
   }
   static std::string chip(const std::string& cc, const std::string& more = "") {
@@ -47,6 +48,34 @@ TEST_F(Suggestions, ANewChipsTensorRatesAndOddRatesAreLowerBounds) {
   EXPECT_THAT(entries, HasSubstr("\nfp32 = 256\n"));
   EXPECT_THAT(entries, ::testing::ContainsRegex("fp64 = . value = 99.[0-9]+, lower_bound = true"));
   EXPECT_THAT(entries, ::testing::ContainsRegex("tensor_bf16 = . value = 409[0-9], lower_bound = true"));
+}
+
+TEST_F(Suggestions, SparseRatesAreProposedBesideTheDenseOnesAndThenRated) {
+  const std::string both = "--only fp32,tensor_bf16,tensor_bf16_sparse";
+  const auto expect_entries = [&](const std::string& fleet, const auto& matcher) {
+    run("rm runs.db");
+    EXPECT_THAT(entries_for(fleet, both), matcher);
+    EXPECT_TRUE(card(run("fleetpeak report --format json").json())["results"][2].contains("peak")) << fleet;
+  };
+  expect_entries(chip("9.0"), Not(::testing::ContainsRegex("variant|sparse =")));
+  expect_entries(chip("9.0", "rates = { tensor_bf16_sparse = 6144 }"),
+                 HasSubstr("tensor_bf16 = { value = 4096, sparse = 6144 }"));
+  expect_entries(chip("14.0", "rates = { fp32 = 256, tensor_bf16 = 8192, tensor_bf16_sparse = 12288 }"),
+                 ::testing::ContainsRegex(
+                     "sparsity = true.*value = 537[0-9], lower_bound = true, sparse = 80[0-9][0-9] "));
+  run("rm runs.db");
+  EXPECT_THAT(entries_for(chip("14.0", "rates = { fp32 = 256, tensor_bf16 = 8192 }"), both),
+              Not(HasSubstr("spars")));
+}
+
+TEST_F(Suggestions, ASparseRateThatAllCardsOfAListedModelHaveIsACorrection) {
+  const std::string fleet = nodes("gpu1", 4, "rates = { tensor_bf16_sparse = 1024 }", "NVIDIA H20");
+  EXPECT_EQ(simulate(fleet, "--only tensor_bf16,tensor_fp8,tensor_bf16_sparse").json()["verdict"], "warn");
+  EXPECT_THAT(run("fleetpeak suggest | tee site.toml").out,
+              HasSubstr("#> tensor_bf16 = { value = 1024, sparse = 1024 }"));
+  EXPECT_THAT(
+      findings(run("sed -i 's/^#> //' site.toml; fleetpeak report --table site.toml --format json").json()),
+      IsEmpty());
 }
 
 TEST_F(Suggestions, TheReportEndsWithTheEntry) {

@@ -38,12 +38,25 @@ await suite(async () => {
       rows.map(([test]) => test),
       hot.results.map(({test}) => test),
     );
-    for (const [i, {value}] of hot.results.entries())
-      assert.ok(Math.abs(rows[i][1] / value - 1) < 0.006, rows[i].join());
+    for (const [i, {value, screening}] of hot.results.entries())
+      assert.ok(screening ? rows[i][1] === '' : Math.abs(rows[i][1] / value - 1) < 0.006, rows[i].join());
     assert_has(await tab.text('#results'), 'tensor_fp4', 'the chip has no such pipe');
     assert.equal((await tab.texts('#soak figure')).length, 4);
     assert_has(await tab.text('#roofline svg'), 'sweep_fp32', 'tensor_fp8 and tensor_int8');
     assert.deepEqual(await tab.texts('#sms'), []);
+  });
+
+  await page_test('its screen has the units, the miscounts and the whole seed, and is among no speeds', async tab => {
+    sandbox.write('unit.toml', nodes('gpu1', 2) + fault('gpu1', 'wrong_result', `gpu = 1\nunit = 'sine'`));
+    const flags = '--simulate unit.toml --db unit.db --only fp32,screen --seed fffffffffffffffd';
+    sandbox.run(`fleetpeak run ${flags} --format html -o screen.html`, 1);
+    const [host] = JSON.parse(sandbox.run('fleetpeak report --db unit.db --format json; true')).nodes;
+    const {launch} = host.gpus[1].results[1].screening.miscounts[0];
+    await tab.open(sandbox.url('screen.html', card_fragment(host, host.gpus[1])));
+    assert_has(await tab.text('#screen'), 'with seed fffffffffffffffd', 'exponential', launch.seed, '8 of 8 repeats');
+    assert_has(await tab.text('#return-form pre'), `${host.gpus[1].uuid} fleetpeak run --replay sine:${launch.seed}`);
+    await tab.open(sandbox.url('screen.html'));
+    assert.deepEqual(await tab.texts('#figures [data-test]'), ['fp32']);
   });
 
   await page_test('its command reproduces the finding', async tab => {
