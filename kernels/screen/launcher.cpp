@@ -8,19 +8,17 @@
 #include "kernels/catalog/catalog.h"
 #include "kernels/harness/buffers.h"
 #include "kernels/harness/operand_masks.h"
+#include "kernels/screen/screen_plan.h"
 #include "kernels/screen/tensor_map.h"
 #include "kernels/screen/unit_names.h"
 
 namespace fleetpeak::kernels::screen {
 namespace {
 
-/// One that could stick, and has never run on such a chip, must first have been right in its own test.
 const Pipe* trusted_pipe(const Rig& rig, const Request& request, const std::string& test) {
   for (const Kernel& kernel : find_kernels(test, rig.catalog_cc)) {
     const Pipe* const pipe = rig.pipe(kernel.name);
-    if (pipe != nullptr &&
-        (kernel.proven || !kernel.may_stick || std::ranges::count(request.right_kernels, kernel.name) > 0))
-      return pipe;
+    if (pipe != nullptr && may_screen_on(kernel, request)) return pipe;
   }
   return nullptr;
 }
@@ -53,6 +51,8 @@ Launcher::Launcher(const Rig& rig, const Request& request)
       add(*unit);
     } else if (const Pipe* const pipe = is_tensor ? trusted_pipe(rig, request, name) : nullptr) {
       add(name, *pipe);
+      if (find_kernel(name, rig.cc).value().name != pipe->kernel)
+        stand_ins_ = launch_seed(stand_ins_, pipe->kernel, 0);
     } else {
       left_out_.push_back(name);
     }
@@ -105,11 +105,15 @@ void Launcher::add(const std::string& name, const Pipe& pipe) {
 }
 
 std::string Launcher::compiler() const {
-  const std::string toolkit = fmt::format("CUDA {}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
-  if (!compiled_by_driver_) return toolkit;
-  int driver = 0;
-  check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
-  return fmt::format("{} and the driver for {}.{}", toolkit, driver / 1000, driver % 1000 / 10);
+  std::string text = fmt::format("CUDA {}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+  if (compiled_by_driver_) {
+    int driver = 0;
+    check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+    text += fmt::format(" and the driver for {}.{}", driver / 1000, driver % 1000 / 10);
+  }
+  // A hash, since a list of all would be long.
+  if (stand_ins_ != 0) text += fmt::format(", with other kernels {:08x}", stand_ins_ >> 32);
+  return text;
 }
 
 void Launcher::launch(const Entry& entry, Arguments arguments) const {

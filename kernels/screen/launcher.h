@@ -46,6 +46,8 @@ class Launcher {
   int cc_;
   int sms_;
   bool compiled_by_driver_ = false;
+  /// Tells apart cards of one model that fall back on different kernels.
+  std::uint64_t stand_ins_ = 0;
   std::vector<Entry> entries_;
   std::vector<std::string> left_out_;
   DeviceMemory scratch_;

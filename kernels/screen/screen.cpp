@@ -129,7 +129,7 @@ void Screen::collect(const Request& request) {
 
 // The rounds in the queue come first, and have their records downloaded before these overwrite them.
 void Screen::repeat(const CountedLaunch& counted) {
-  constexpr std::size_t repeats = 10;
+  constexpr std::size_t repeats = repeats_of_a_miscount;
   const std::size_t blocks = counted.records.size();
   stream_.fill(records(), poison_byte, sizeof(SmRecord) * round_records());
   for (std::size_t i = 0; i < repeats; ++i)

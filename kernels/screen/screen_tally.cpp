@@ -13,7 +13,7 @@ namespace {
 
 std::string miscount_text(const Miscount& miscount) {
   return fmt::format(
-      "{} in the unit {} with seed {:#018x}, and again in {} of {} repeats",
+      "{} in the unit {} with seed {:016x}, and again in {} of {} repeats",
       miscount.sm ? fmt::format("SM {} was outvoted", *miscount.sm) : "the SMs had no majority",
       miscount.launch.unit, miscount.launch.seed, miscount.wrong_repeats, miscount.repeats);
 }

@@ -39,7 +39,8 @@ struct Miscount {
 
 struct Screening {
   std::uint64_t seed = 0;
-  /// What compiled the kernels, as in "CUDA 13.0". Other machine code may give other digests.
+  /// What compiled the kernels, as in "CUDA 13.0", and those that stand in for the chip's own. Other machine
+  /// code may give other digests.
   std::string compiler;
   /// The time for which it loaded the card, and the turns that it took with a soak.
   double seconds = 0;
@@ -61,5 +62,6 @@ struct Screening {
   std::optional<UnitLaunch> replay;
 };
 inline constexpr std::size_t most_miscounts = 64;
+inline constexpr int repeats_of_a_miscount = 10;
 
 }  // namespace fleetpeak::kernels

@@ -1,5 +1,6 @@
 #include "kernels/screen/unit_names.h"
 
+#include <algorithm>
 #include <array>
 
 #include "catalog/tests.h"
@@ -62,6 +63,10 @@ std::vector<std::string> list_units(int cc, HasKernel has_kernel) {
 
 std::vector<std::string> screen_units(int cc) {
   return list_units(cc, [cc](const std::string& test) { return find_kernel(test, cc).has_value(); });
+}
+
+bool may_screen_on(const KernelInfo& kernel, const Request& request) {
+  return kernel.proven || !kernel.may_stick || std::ranges::count(request.right_kernels, kernel.name) > 0;
 }
 
 const std::vector<std::string>& all_screen_units() {

@@ -5,10 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "kernels/runtime/measurement.h"
+
 namespace fleetpeak::kernels {
 
 /// Those of compute capability `cc`, in the order of a round. A tensor unit has the name of its pipe's test.
 std::vector<std::string> screen_units(int cc);
+
+/// Whether a tensor unit may run on this kernel of its pipe. One that could stick, and has never run on such
+/// a chip, must first have been right in its own test.
+bool may_screen_on(const KernelInfo& kernel, const Request& request);
 
 /// Those of any chip.
 const std::vector<std::string>& all_screen_units();

@@ -133,5 +133,33 @@ TEST_F(BlackwellSoak, ACrashInItCostsNoOtherTestAndMayBeTheKernels) {
   EXPECT_EQ(gpu["results"].size(), 2);
 }
 
+TEST_F(BlackwellSoak, AScreenThatCrashesCostsNeitherItNorALaterTestAndMayBeTheKernels) {
+  for (const char* tests : {"sustained:40,screen:30,memory_pattern", "sustained,screen,memory_pattern"}) {
+    const Json gpu = card_with(fault("b1", "gpu_lost", "tests = 'screen'"), tests);
+    EXPECT_EQ(gpu["verdict"], "untested") << gpu["findings"];
+    ASSERT_EQ(gpu["skipped"].size(), 1);
+    EXPECT_EQ(gpu["skipped"][0]["test"], "screen");
+    EXPECT_EQ(soak_of(gpu)["verified"], true);
+    EXPECT_EQ(gpu["results"].size(), 2);
+  }
+}
+
+TEST_F(BlackwellSoak, TheTrialOfAScreenIsItsResultOnlyIfItIsWrong) {
+  const auto screen_with = [&](const std::string& faults) {
+    const Json gpu = card_with(faults, "sustained:40,screen:30");
+    EXPECT_EQ(soak_of(gpu)["verified"], true);
+    EXPECT_EQ(gpu["verdict"], faults.empty() ? "pass" : "fail") << gpu["findings"];
+    return gpu["results"][1]["screening"];
+  };
+  EXPECT_EQ(screen_with("")["seconds"], 30);
+  EXPECT_EQ(screen_with(fault("b1", "wrong_result", "unit = 'sine'"))["seconds"], 1);
+}
+
+TEST_F(BlackwellSoak, AScreenLeavesOutAUnitWhoseKernelHasFailedItsOwnTestAlsoAlone) {
+  const Json gpu = card_with(fault("b1", "gpu_lost", "tests = 'tensor_fp8'"), "screen");
+  EXPECT_EQ(gpu["results"][0]["screening"]["units_left_out"], Json{"tensor_fp8"});
+  EXPECT_EQ(gpu["verdict"], "warn") << gpu["findings"];
+}
+
 }  // namespace
 }  // namespace fleetpeak::testing

@@ -24,6 +24,8 @@ namespace {
 constexpr double portable_tensor_share = 0.656;
 // No library keeps a pipe busier than this.
 constexpr double best_library_share = 0.99;
+// On an H200 at its power limit, while the memory is loaded too.
+constexpr double clock_beside_memory = 0.81;
 constexpr double latest_onset_seconds = 105;
 constexpr double shared_event_ratio = 1.65;
 // A card with a stuck bit had 264,855 in 15 s.
@@ -126,7 +128,8 @@ class SimulatedCard : public Card {
 
     Reading reading;
     std::vector<kernels::Window> windows;
-    for (const auto& [seconds, load] : kernels::plan_windows(request.seconds, loads.size())) {
+    for (const kernels::PlannedWindow& window : kernels::plan_windows(request.seconds, loads.size())) {
+      const auto& [seconds, load, with_memory, screen_turns] = window;
       const auto& [test, kernel] = loads[load];
       const SimulatedTest& work = test == kernels::soak_memory_load ? no_load : simulation_of(test);
       const double mhz = bear(
@@ -140,9 +143,10 @@ class SimulatedCard : public Card {
       if (work.pipe.empty()) {
         windows.push_back({seconds, test, memory_rate(test, mhz)});
       } else {
-        compute(work, request, mhz, reading.measurement);
+        compute(work, request, with_memory ? mhz * clock_beside_memory : mhz, reading.measurement);
         if (on_library && load == 0) work.shape(reading.measurement, work, 0);
-        windows.push_back({seconds, test, reading.measurement.value, reading.measurement.clock_mhz});
+        windows.push_back({seconds, kernels::load_name(test, window), reading.measurement.value,
+                           reading.measurement.clock_mhz});
       }
       // A card that gives out does so half way through.
       if (load == 0 && seconds >= request.seconds / 2 && (fault(pb::GPU_HANG) || fault(pb::GPU_LOST))) {

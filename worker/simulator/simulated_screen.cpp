@@ -7,6 +7,7 @@
 #include <set>
 
 #include "catalog/screen.h"
+#include "kernels/catalog/catalog.h"
 #include "kernels/screen/unit_names.h"
 
 namespace fleetpeak::worker {
@@ -16,7 +17,6 @@ namespace {
 constexpr double cycles_per_round = 2e7;
 constexpr double cycles_per_launch = 2e5;
 constexpr double scalar_ops_per_clock = 32;
-constexpr int repeats_of_a_miscount = 8;
 // A faulty unit is wrong in the launches whose seeds have these bits as the card has them.
 constexpr std::uint64_t trigger_bits = 0xff;
 // A replay has to last this long to meet a passing fault again.
@@ -54,8 +54,8 @@ void add_miscount(const Slot& slot, const Fault& fault, const std::string& unit,
                                  .times = passing  ? 1
                                           : replay ? screening.rounds
                                                    : 1 + screening.rounds / (trigger_bits + 1),
-                                 .repeats = repeats_of_a_miscount,
-                                 .wrong_repeats = passing ? 0 : repeats_of_a_miscount});
+                                 .repeats = kernels::repeats_of_a_miscount,
+                                 .wrong_repeats = passing ? 0 : kernels::repeats_of_a_miscount});
 }
 
 void add_unit(const Slot& slot, const std::string& name, kernels::Screening& screening) {
@@ -95,7 +95,16 @@ std::optional<kernels::Measurement> simulated_screen(const Slot& slot, const ker
                                .replay = request.replay};
   if (request.seconds > 1) screening.light_load_clock_mhz = slot.kind.card.max_clock_mhz();
   if (!request.replay) screening.digest_rounds = rounds_with_digests(screening.rounds);
-  for (const std::string& unit : units) add_unit(slot, unit, screening);
+  for (const std::string& unit : units) {
+    const std::optional<kernels::Kernel> kernel =
+        has_trait(unit, &TestInfo::on_tensor_cores) ? kernels::find_kernel(unit, slot.kind.cc) : std::nullopt;
+    if (kernel && !kernels::may_screen_on(*kernel, request) &&
+        slot.kind.pipes.contains(find_test(unit)->pipe)) {
+      screening.units_left_out.push_back(unit);
+    } else {
+      add_unit(slot, unit, screening);
+    }
+  }
   std::ranges::stable_sort(screening.miscounts, {}, &kernels::Miscount::at_seconds);
 
   kernels::Measurement measured{.verified = screening.miscounts.empty()};
