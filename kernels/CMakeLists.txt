@@ -121,12 +121,12 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.9)
 endif()
 
 # The units of `screen`. A future chip compiles their PTX.
-fleetpeak_kernel_sources(SOURCES screen/units/sm60.cu SASS 60 61 70 75 80 90 100 110 120 PTX 90)
-fleetpeak_kernel_sources(SOURCES screen/units/sm75.cu SASS 75 80 90 100 110 120 PTX 90)
-fleetpeak_kernel_sources(SOURCES screen/units/sm80.cu SASS 80 90 100 110 120 PTX 90)
+fleetpeak_kernel_sources(SOURCES screen/units/sm60.cu SASS 60 61 70 75 80 90 100f 110f 120 PTX 90)
+fleetpeak_kernel_sources(SOURCES screen/units/sm75.cu SASS 75 80 90 100f 110f 120 PTX 90)
+fleetpeak_kernel_sources(SOURCES screen/units/sm80.cu SASS 80 90 100f 110f 120 PTX 90)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.4)
   fleetpeak_kernel_sources(SOURCES screen/units/sm89.cu SASS 89 90 100f 110f 120f PTX 90)
-  fleetpeak_kernel_sources(SOURCES screen/units/sm90.cu SASS 90 100 110 120 PTX 90)
+  fleetpeak_kernel_sources(SOURCES screen/units/sm90.cu SASS 90 100f 110f 120 PTX 90)
 endif()
 fleetpeak_kernel_sources(SOURCES screen/units/sm90a.cu SASS 90a)
 # A test build has its own list of units, so the linker must be able to leave this one out.

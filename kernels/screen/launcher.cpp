@@ -39,6 +39,9 @@ Launcher::Launcher(const Rig& rig, const Request& request)
       cc_(rig.cc),
       sms_(attribute(cudaDevAttrMultiProcessorCount, rig.ordinal)),
       scratch_(allocate_on_device(scratch_bytes * most_blocks())) {
+  if (const Pipe* const pipe = trusted_pipe(rig, request, std::string(heater_test));
+      pipe != nullptr && pipe->kernel.starts_with("tcgen05"))
+    heater_ = Heater::tcgen05;
   const std::vector<Unit> built = built_units();
   // A card that rehearses a future chip has no units that it lacks itself.
   const std::vector<std::string> own_units = screen_units(rig.cc);

@@ -28,6 +28,8 @@ class Launcher {
   const std::vector<std::string>& left_out() const { return left_out_; }
   /// Names what made the machine code.
   std::string compiler() const;
+  /// The strongest that this card can be trusted with.
+  Heater heater() const { return heater_; }
   int sms() const { return sms_; }
   /// The records that a launch may fill.
   int most_blocks() const { return sms_ + sms_ % 2; }
@@ -45,6 +47,7 @@ class Launcher {
   int ordinal_;
   int cc_;
   int sms_;
+  Heater heater_ = Heater::mma_sync;
   bool compiled_by_driver_ = false;
   /// Tells apart cards of one model that fall back on different kernels.
   std::uint64_t stand_ins_ = 0;

@@ -86,7 +86,7 @@ void Screen::launch(std::size_t unit, std::uint64_t seed, bool at_full_load, SmR
       {.block = {.records = to, .flip_bit_on_sm = std::exchange(flip_, std::nullopt).value_or(no_sm)},
        .seed = seed,
        .operations = operations() + unit,
-       .heats = at_full_load});
+       .heater = at_full_load ? launcher_.heater() : screen::Heater::off});
 }
 
 void Screen::queue_round(bool at_full_load) {

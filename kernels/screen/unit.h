@@ -18,6 +18,9 @@ inline constexpr std::size_t input_bytes = 48 << 10;
 inline constexpr unsigned map_row_bytes = 128;
 inline constexpr unsigned map_box_rows = 64;
 
+/// How further warps keep the tensor cores busy beside a unit. That changes no answer.
+enum class Heater { off, mma_sync, tcgen05 };
+
 struct Arguments {
   /// Its operands are the inputs, and its passes the rounds of each epoch.
   PipeArguments block;
@@ -26,8 +29,7 @@ struct Arguments {
   const void* tensor_map;
   /// Gets those that one block has checked.
   std::uint64_t* operations;
-  /// Further warps keep the tensor cores busy meanwhile. That changes no answer.
-  bool heats;
+  Heater heater;
 };
 
 /// What a kernel asks of the host, beyond its launch.

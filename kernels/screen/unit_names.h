@@ -16,6 +16,9 @@ std::vector<std::string> screen_units(int cc);
 /// a chip, must first have been right in its own test.
 bool may_screen_on(const KernelInfo& kernel, const Request& request);
 
+/// The test whose products load the card beside a unit.
+inline constexpr std::string_view heater_test = "tensor_bf16";
+
 /// Those of any chip.
 const std::vector<std::string>& all_screen_units();
 

@@ -30,6 +30,7 @@ class OtherChipsOnGpu : public testing::TestWithParam<Pipe> {
 };
 using MmaSyncOnGpu = OtherChipsOnGpu;
 using Tcgen05ModelOnGpu = OtherChipsOnGpu;
+using HeaterModelOnGpu = OtherChipsOnGpu;
 using SmPairsOnGpu = OtherChipsOnGpu;
 using Tcgen05OnGpuDeathTest = OtherChipsOnGpu;
 
@@ -70,6 +71,11 @@ std::vector<SmRecord> run_alone(const Pipe& pipe, const Workload& workload, int 
   stream.launch(pipe.entry, blocks, pipe.threads, shared_bytes,
                 PipeArguments{operands.get(), record, passes, flip_bit_on_sm});
   return stream.download(record, blocks);
+}
+
+TEST_P(HeaterModelOnGpu, MultipliesAsTheManualAllows) {
+  const Workload workload = GetParam().timed(1);
+  EXPECT_EQ(run_alone(GetParam(), workload, 1).at(0).answer, workload.answer(1));
 }
 
 TEST_P(Tcgen05ModelOnGpu, GivesTheHostsAnswerUnlessABitIsFlipped) {
@@ -142,6 +148,7 @@ std::string kernel_of(const testing::TestParamInfo<Pipe>& test) {
 
 INSTANTIATE_TEST_SUITE_P(, MmaSyncOnGpu, testing::ValuesIn(mma_sync_pipes()), kernel_of);
 INSTANTIATE_TEST_SUITE_P(, Tcgen05ModelOnGpu, testing::ValuesIn(tcgen05::modelled_pipes()), kernel_of);
+INSTANTIATE_TEST_SUITE_P(, HeaterModelOnGpu, testing::Values(tcgen05::modelled_heater()), kernel_of);
 INSTANTIATE_TEST_SUITE_P(, SmPairsOnGpu, testing::Values(tcgen05::idle_pair_pipe()), kernel_of);
 INSTANTIATE_TEST_SUITE_P(, Tcgen05OnGpuDeathTest, testing::ValuesIn(tcgen05::stuck_pipes()), kernel_of);
 

@@ -111,6 +111,13 @@ TEST_F(ScreenMachineCode, EveryChipHasCodeForItsUnits) {
   }
 }
 
+TEST_F(ScreenMachineCode, TheHeaterHasTheFastestProductOfItsChip) {
+  for (const Function& function : by_unit_.at("exponential")) {
+    EXPECT_EQ(count(function, "HMMA.*") > 0, function.cc >= 80) << function.cc;
+    EXPECT_EQ(count(function, "UTCHMMA") > 0, function.cc == 100 || function.cc == 110) << function.cc;
+  }
+}
+
 TEST_F(ScreenMachineCode, TheRegisterFileIsUsedToItsEnd) {
   for (const Function& function : by_unit_.at("registers")) {
     std::set<int> registers;

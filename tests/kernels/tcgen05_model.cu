@@ -1,4 +1,5 @@
 #include "kernels/pipes/sm100_tcgen05.cuh"
+#include "kernels/screen/units/heater_tcgen05.cuh"
 #include "tests/kernels/tcgen05_model.h"
 
 #include <cuda_fp16.h>
@@ -212,6 +213,29 @@ struct Stuck : Idle<sms> {
   __device__ static void commit(std::uint64_t* /*barrier*/) {}
 };
 
+__global__ void heat_once(const PipeArguments arguments) {
+  __shared__ unsigned working;
+  working = 0;
+  run_timed(arguments, [&]() -> std::uint64_t {
+    screen::heat_by_tcgen05<Model<1>>(mix(threadIdx.x), screen::shared_chunks(), &working);
+    __syncthreads();
+    const float last_sum = fabsf(__uint_as_float(tensor_memory[0][255][threadIdx.x]));
+    const bool multiplied =
+        tensor_memory[0][255][threadIdx.x] != static_cast<std::uint32_t>(mix(255 * 128 + threadIdx.x));
+    // 1024 products of numbers under 2.
+    return multiplied && last_sum < 4096 && !is_spoiled[0] ? 0 : 1;
+  });
+}
+
+Workload with_checksums_of_zero(Workload workload, int block_threads) {
+  workload.answer = [block_threads](int /*passes*/) {
+    std::uint64_t answer = 0;
+    for (int thread = 0; thread < block_threads; ++thread) answer += share_of_answer(0, thread);
+    return answer;
+  };
+  return workload;
+}
+
 template <int width>
 __global__ void __cluster_dims__(width, 1, 1) do_nothing(PipeArguments /*arguments*/) {}
 
@@ -233,15 +257,14 @@ std::vector<Pipe> stuck_pipes() { return {pipe<BlackwellTf32, Stuck>(), pipe<Pai
 Pipe idle_pair_pipe() {
   Pipe idle = pipe<PairedFp4, Idle>();
   idle.timed = [](std::uint64_t seed) {
-    Workload workload = tensor::random_workload(PairedFp4::problem, seed);
-    workload.answer = [](int /*passes*/) {
-      std::uint64_t answer = 0;
-      for (int thread = 0; thread < threads; ++thread) answer += share_of_answer(0, thread);
-      return answer;
-    };
-    return workload;
+    return with_checksums_of_zero(tensor::random_workload(PairedFp4::problem, seed), threads);
   };
   return idle;
+}
+
+Pipe modelled_heater() {
+  return {"heater", heat_once, screen::heater_threads, 0,
+          [](std::uint64_t /*seed*/) { return with_checksums_of_zero({{0}}, screen::heater_threads); }};
 }
 
 std::vector<ClusterKernel> cluster_kernels() {

@@ -15,6 +15,9 @@ std::vector<Pipe> stuck_pipes();
 /// A kernel for pairs without its products, so that it can run on all SMs.
 Pipe idle_pair_pipe();
 
+/// The heater of `screen`, for one turn. Its answer is right if it has multiplied, and as the manual allows.
+Pipe modelled_heater();
+
 struct ClusterKernel {
   int width;
   void (*entry)(PipeArguments);

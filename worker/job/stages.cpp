@@ -10,6 +10,7 @@
 #include "catalog/planned.h"
 #include "catalog/screen.h"
 #include "kernels/screen/screen_plan.h"
+#include "kernels/screen/unit_names.h"
 #include "worker/child/process.h"
 #include "worker/gpu/linked_card.h"
 #include "worker/gpu/real_card.h"
@@ -193,7 +194,9 @@ void Stages::run_missing_trials(const pb::Work& stage, unsigned attempt) {
       for (const std::string& test : assignment.tests())
         std::ranges::copy(trials_.missing_trials(card, test), std::inserter(tests, tests.end()));
       if (const pb::Plan& plan = client_.plan(); plan.has_replay())
-        std::erase_if(tests, [&](const std::string& test) { return test != plan.replay().unit(); });
+        std::erase_if(tests, [&](const std::string& test) {
+          return test != plan.replay().unit() && test != kernels::heater_test;
+        });
       *by_tests[tests].add_cards() = card;
     }
     for (auto& [tests, trial] : by_tests) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/harness/timed_block.cuh"
-#include "kernels/screen/units/heater.cuh"
+#include "kernels/screen/units/heater_tcgen05.cuh"
 
 namespace fleetpeak::kernels::screen {
 
@@ -14,6 +14,8 @@ constexpr int epochs = 16;
 struct UnitDefaults {
   static constexpr unsigned threads = workers;
   static constexpr bool has_heater = true;
+  /// The others keep to its first 64 KiB.
+  static constexpr bool takes_all_shared_memory = false;
   static constexpr unsigned needs = 0;
   /// A tensor product is NaN if any of its operands is, and infinite for most random bits.
   static constexpr bool sums_products = false;
@@ -75,6 +77,19 @@ __device__ __forceinline__ Wide work_on(const Arguments& arguments, const MaskTa
 }
 
 template <class Definition>
+__device__ __forceinline__ void heat(const Arguments& arguments, unsigned* working) {
+  const Wide seed = mix(arguments.seed + threadIdx.x);
+#if __CUDA_ARCH_FAMILY_SPECIFIC__ >= 1000 && __CUDA_ARCH_FAMILY_SPECIFIC__ < 1200
+  if constexpr (!Definition::takes_all_shared_memory) {
+    if (arguments.heater == Heater::tcgen05)
+      return heat_by_tcgen05<tcgen05::Hardware<1>>(seed, shared_chunks() + (64 << 10) / sizeof(uint4),
+                                                   working);
+  }
+#endif
+  heat_by_mma_sync(seed, working);
+}
+
+template <class Definition>
 constexpr unsigned block_threads = Definition::threads + (Definition::has_heater ? heater_threads : 0);
 
 template <class Definition, class Results>
@@ -90,7 +105,7 @@ __global__ void __launch_bounds__(block_threads<Definition>, 1) screen_unit(cons
   run_timed(arguments.block, [&]() -> Wide {
     // By way of a shuffle, so that the compiler knows it to be the same in all lanes.
     if (Definition::has_heater && __shfl_sync(~0U, threadIdx.x / 32, 0) >= Definition::threads / 32) {
-      if (arguments.heats) heat(mix(arguments.seed + threadIdx.x), &working);
+      if (arguments.heater != Heater::off) heat<Definition>(arguments, &working);
       return 0;
     }
     const Wide checksum = work_on<Definition, Results>(arguments, table);

@@ -8,19 +8,26 @@ namespace fleetpeak::kernels::screen {
 /// A warp for each of an SM's tensor cores.
 constexpr unsigned heater_threads = 128;
 
+__device__ inline Word next_number(Word& bits, OperandMask mask) {
+  bits = stirred(bits, bits);
+  return (bits & static_cast<Word>(mask.keep)) | static_cast<Word>(mask.set);
+}
+
+/// For a whole warp.
+__device__ inline bool is_working(unsigned* working) {
+  return __any_sync(~0U, threadIdx.x % 32 == 0 && atomicOr(working, 0) != 0);
+}
+
 /// Multiplies random numbers until `*working` is 0. How long that takes differs between SMs, so nothing that
 /// it computes can be compared.
-__device__ inline void heat(Wide seed, unsigned* working) {
+__device__ inline void heat_by_mma_sync(Wide seed, unsigned* working) {
   constexpr int words = 12;
   constexpr int tiles = 6;
   constexpr OperandMask mask = ordinary_operands({16, 5, 10});
   Word operands[words];
   Word bits = static_cast<Word>(seed);
 #pragma unroll
-  for (Word& operand : operands) {
-    bits = stirred(bits, bits);
-    operand = (bits & static_cast<Word>(mask.keep)) | static_cast<Word>(mask.set);
-  }
+  for (Word& operand : operands) operand = next_number(bits, mask);
   Word sums[tiles][4] = {};
   do {
 #pragma unroll
@@ -40,7 +47,7 @@ __device__ inline void heat(Wide seed, unsigned* working) {
         asm volatile("fma.rn.f32 %0, %1, %2, %0;" : "+r"(d[i]) : "r"(a[i]), "r"(b[0]));
 #endif
     }
-  } while (__any_sync(~0U, threadIdx.x % 32 == 0 && atomicOr(working, 0) != 0));
+  } while (is_working(working));
   // The assembler would drop products that nothing reads. The flag has served by now.
   Word all = 0;
 #pragma unroll

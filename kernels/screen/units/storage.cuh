@@ -43,6 +43,7 @@ struct RegistersUnit : UnitDefaults {
 struct SharedMemoryUnit : UnitDefaults {
   static constexpr std::string_view name = "shared_memory";
   static constexpr int rounds = 128;
+  static constexpr bool takes_all_shared_memory = true;
   unsigned chunks;
   unsigned start = 0;
 
