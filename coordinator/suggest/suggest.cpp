@@ -32,6 +32,10 @@ std::string variant_name(const std::string& model) {
   return joined(split(name, ' '), "-");
 }
 
+bool has_sparse_rates(const Evidence& evidence) {
+  return std::ranges::any_of(evidence, [](const auto& entry) { return entry.second.sparse.has_value(); });
+}
+
 /// With `sparsity`, the architecture's sparse rates are twice the dense ones unless an entry says otherwise.
 std::string rate_toml(const std::string& pipe, const PipeEvidence& seen, bool sparsity) {
   std::string text = fmt::format("# {}\n", printable(seen.basis));
@@ -87,12 +91,13 @@ Evidence differences(Evidence evidence, const peaks::Variant& variant) {
 /// Dense and sparse. Only a rating tells a variant's sparse rates, so a model of that variant is rated.
 Evidence all_differences(const Evidence& evidence, const peaks::Variant& variant, int cc,
                          peaks::Table table) {
+  Evidence differing = differences(evidence, variant);
+  if (!has_sparse_rates(evidence)) return differing;
   const std::string name = "A model of the variant";
-  table.overlay(fmt::format("[[model]]\nname = {}\ncc = {}\nsms = 1\n{}", toml_string(name),
-                            toml_string(peaks::cc_text(cc)),
+  table.overlay(fmt::format("[[model]]\nname = {}\ncc = {}\nconfidence = \"measured\"\nsms = 1\n{}",
+                            toml_string(name), toml_string(peaks::cc_text(cc)),
                             variant.name.empty() ? "" : "variant = " + toml_string(variant.name)),
                 name);
-  Evidence differing = differences(evidence, variant);
   differing.merge(sparse_differences(evidence, table.rate({.name = name})));
   return differing;
 }
@@ -142,8 +147,7 @@ std::string new_entries(const std::vector<Witness>& cards, const peaks::Table& t
   const Evidence evidence = pipe_evidence(cards);
   const std::vector<peaks::Variant> variants = table.variants(*peaks::parse_cc(gpu.cc()));
   if (variants.empty()) {
-    const bool sparsity =
-        std::ranges::any_of(evidence, [](const auto& entry) { return entry.second.sparse.has_value(); });
+    const bool sparsity = has_sparse_rates(evidence);
     return fmt::format("[[architecture]]\ncc = {}\nconfidence = \"measured\"\n{}{}\n", toml_string(gpu.cc()),
                        sparsity ? "sparsity = true\n" : "", rates_toml("architecture", evidence, sparsity)) +
            model_toml(cards, "");
