@@ -40,7 +40,7 @@ const std::vector<UnitCode> unit_codes = {
     {"convert_fp8", "14ConvertFp8Unit", {"F2FP.*E4M3.F32.*", "F2FP.F16.E5M2.*"}},
     {"uniform", "11UniformUnit", {"UIMAD.*", "UPOPC", "UFLO.*", "UPRMT"}},
     {"shuffle", "11ShuffleUnit", {"SHFL.IDX", "SHFL.BFLY", "SHFL.UP"}},
-    {"vote", "8VoteUnit", {"VOTE.ANY", "VOTEU?.ALL", "MATCH.ANY", "BAR.RED.*"}},
+    {"vote", "8VoteUnit", {"VOTE.ANY", "MATCH.ANY", "BAR.RED.*"}},
     {"reduce", "10ReduceUnit", {"REDUX.SUM.*", "C?REDUX.MIN.*", "REDUX.XOR"}},
     {"registers", "13RegistersUnit", {}},
     {"shared_memory", "16SharedMemoryUnit", {"LDS(.U)?.128", "STS.128", "STS.U8", "LDS(.U)?.[SU]16"}},

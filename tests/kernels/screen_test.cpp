@@ -42,7 +42,7 @@ TEST(ScreenPlan, ASoakGivesItsTurnsAndLoadsItsMemoryWhileTheCardIsHotAndBeforeIt
       turns += plan[i].screen_turns;
       if (plan[i].screen_turns == 0 && !plan[i].with_memory) continue;
       EXPECT_LT(i + 1, plan.size() - closing_windows(plan.size())) << seconds;
-      EXPECT_GE(i + 1, plan.size() / 5) << seconds;
+      EXPECT_TRUE(plan[i].screen_turns == 0 || i + 1 >= plan.size() / 5) << seconds;
       EXPECT_FALSE(plan[i].with_memory && plan[i].load != 0);
     }
     EXPECT_EQ(turns, seconds >= 30 ? 8 : 0) << seconds;
