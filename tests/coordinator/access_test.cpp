@@ -128,6 +128,10 @@ TEST_F(Guarded, WhatIsBeyondALimitIsRefusedAndStoresNothing) {
   });
   refuses("not one of the run's",
           [](pb::Update& update) { update.mutable_outcomes(0)->mutable_results(0)->set_test("x"); });
+  refuses("limit of 256 units", [](pb::Update& update) {
+    for (int i = 0; i < 257; ++i)
+      update.mutable_outcomes(0)->mutable_results(0)->mutable_screening()->add_miscounts();
+  });
   refuses("no node has listed", [](pb::Update& update) { update.mutable_outcomes(0)->set_uuid("x"); });
   EXPECT_THAT(ask("history --format json").json()["runs"], IsEmpty());
 }

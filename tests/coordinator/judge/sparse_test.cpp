@@ -9,7 +9,8 @@ pb::Result sparse_bf16(double share_of_clock = 0.9, double share_of_rate = 0.97)
   return on_sms("tensor_bf16_sparse", h100_tensor_mhz * share_of_clock, 8192 * share_of_rate);
 }
 
-TEST(Sparse, PeaksAreThoseOfTheDataSheets) {
+// As vendors quote them. These were not compared with the data sheets themselves.
+TEST(Sparse, PeaksAreThoseThatVendorsQuote) {
   struct VendorFigure {
     const char *model, *test;
     double figure;
