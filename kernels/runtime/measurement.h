@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/screen/screening.h"
+#include "kernels/runtime/screening.h"
 
 namespace fleetpeak::kernels {
 

@@ -10,7 +10,8 @@ if(NOT FLEETPEAK_HAS_KERNELS)
   return()
 endif()
 
-target_sources(kernels_test PRIVATE cublaslt_abi_test.cpp memory_gpu_test.cpp other_chips_test.cpp tcgen05_model.cu)
+target_sources(kernels_test PRIVATE cublaslt_abi_test.cpp memory_gpu_test.cpp other_chips_test.cpp
+                                    screen_gpu_test.cpp tcgen05_model.cu)
 target_link_libraries(kernels_test PRIVATE CUDA::cudart_static)
 set_target_properties(kernels_test PROPERTIES CUDA_STANDARD 17 CUDA_ARCHITECTURES 90)
 
