@@ -106,8 +106,13 @@ bool run_benchmark() {
   }
 
   kernels::Device device(0);
-  for (int run = 0; run < runs; ++run) {
-    for (Series& series : all) measure_into(series, device, info, run);
+  // After sparse work, Hopper holds a lower clock in dense work too.
+  for (const bool sparse : {false, true}) {
+    for (int run = 0; run < runs; ++run) {
+      for (Series& series : all) {
+        if (find_test(series.test)->is_sparse == sparse) measure_into(series, device, info, run);
+      }
+    }
   }
 
   fmt::print("{}, {} SMs; medians of {} runs, but the highest event ratio and the first run's wall time\n",

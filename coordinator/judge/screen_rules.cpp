@@ -6,8 +6,10 @@
 
 #include "catalog/screen.h"
 #include "common/hostlist.h"
+#include "common/input.h"
 #include "coordinator/judge/rules.h"
 #include "coordinator/words.h"
+#include "proto/unfinished.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -47,7 +49,7 @@ std::string why_in_doubt(const Card& card, const pb::Result& screen, const Misco
   if (!std::ranges::all_of(of_unit, &pb::Miscount::has_sm)) return "no answer had a majority of the SMs";
   if (const std::size_t sms = sms_in(of_unit).size();
       static_cast<double>(sms) > card.test(screen).limits.few_wrong_sms)
-    return fmt::format("{} SMs were outvoted", sms);
+    return fmt::format("{} or more SMs were outvoted", sms);
   if (peers.screens().is_wrong_on_most(card, screen, of_unit.front()->launch().unit()))
     return "SMs were outvoted on most cards of this model";
   return "";
@@ -179,20 +181,24 @@ void check_screen_digests(const Card& card, const pb::Result& screen, const Dige
   }
 }
 
-// On an unproven chip our own kernel is the likely cause, and an untested card would fail every job there.
+// A unit may be left out because the card is wrong in it, so this is never a pass.
 void check_units_left_out(const Card& card, const pb::Result& screen) {
   const pb::Screening& screening = screen.screening();
   std::vector<std::string> units(screening.units_left_out().begin(), screening.units_left_out().end());
   for (const pb::Screening::Unit& unit : screening.units()) {
-    if (!(unit.operations() > 0)) units.push_back(unit.name());
+    if (!(unit.operations() > 0) && !is_unfinished(screen)) units.push_back(unit.name());
   }
   if (units.empty()) return;
+  std::vector<std::string> pipes = units;
+  std::erase_if(pipes, [](const std::string& unit) { return !has_trait(unit, &TestInfo::on_tensor_cores); });
   *card.gpu.add_findings() = make_finding(
-      pb::INCOMPLETE, screen.unproven() ? pb::WARN : pb::UNTESTED,
-      fmt::format("{} left out {}, where a wrong answer would go unseen. This build has no kernel there that "
-                  "works on this card.",
-                  screen.test(), units_text(units)),
-      "Use a build for this chip. If this is one, send the report to fleetpeak's maintainers.",
+      pb::INCOMPLETE, pb::UNTESTED,
+      fmt::format(
+          "{} left out {}, where a wrong answer would go unseen. Either this build has no kernel for that, "
+          "or the kernel failed its trial on this card.",
+          screen.test(), units_text(units)),
+      pipes.empty() ? "Use a build for this chip. If this is one, send the report to fleetpeak's maintainers."
+                    : fmt::format("To see which, run: fleetpeak run --only {}", joined(pipes, ",")),
       {screen.test()});
 }
 

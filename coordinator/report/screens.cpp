@@ -89,9 +89,10 @@ std::vector<std::string> screen_limits(const pb::Report& report) {
     }
   }
   if (alone == 0) return {};
-  return {fmt::format(
-      "{} on {}: no like card ran with the same seed, so a fault that all SMs share would not show.",
-      screen_test(), counted(alone, "GPU"))};
+  return {
+      fmt::format("{} on {}: no sound card of its model ran with the same seed, so a fault that all SMs "
+                  "share would not show.",
+                  screen_test(), counted(alone, "GPU"))};
 }
 
 }  // namespace fleetpeak::coordinator

@@ -165,6 +165,7 @@ constexpr auto entries = for_this_build(std::to_array<Entry>({
 
     {"dram_read", measure_dram_read, "ld.global.v4", 1, 60, future_cc},
     {"dram_write", measure_dram_write, "st.global.v4", 1, 60, future_cc},
+    {"dram_copy", measure_dram_copy, "ld.st.global.v4", 2, hopper, hopper},
     {"dram_copy", measure_dram_copy, "ld.st.global.v4", 1, 60, future_cc},
     {"h2d", measure_h2d, "memcpy.h2d", 1, 60, future_cc},
     {"d2h", measure_d2h, "memcpy.d2h", 1, 60, future_cc},
@@ -190,8 +191,7 @@ constexpr auto entries = for_this_build(std::to_array<Entry>({
     {"sweep_tensor_fp16", trace_mma_roofline, "ld.mma.f16", 1, hopper, future_cc, lower_bound},
 
     {"sustained", measure_soak, of_main_load, 1, 60, future_cc},
-    {"screen", measure_screen, "vote", 1, 60, 89},
-    {"screen", measure_screen, "vote", 1, hopper, future_cc, may_stick},
+    {"screen", measure_screen, "vote", 1, 60, future_cc, may_stick},
     // It has run only from a card to itself.
     {"p2p", measure_peer_copies, "memcpy.peer", 1, 0, future_cc, never_proven},
 }));

@@ -66,7 +66,19 @@ __global__ void __launch_bounds__(threads) check_pattern(const PassArguments arg
 template <int threads>
 __global__ void __launch_bounds__(threads) copy_words(const PassArguments arguments) {
   visit_tile<threads, 1>(arguments.record, [&](std::size_t pair) {
-    static_cast<Pair*>(arguments.to)[pair] = __ldcg(static_cast<const Pair*>(arguments.from) + pair);
+    const Pair* const from = static_cast<const Pair*>(arguments.from) + pair;
+    const Pair words = __ldcg(from);
+#if __CUDA_ARCH__ == 900
+    // A whole tile, asked for at once, reaches the DRAM as a longer run of reads. Other chips are not
+    // measured.
+    constexpr unsigned blocks_ahead = (1 << 20) / (threads * sizeof(Pair));
+    if (threadIdx.x == 0 && blockIdx.x + blocks_ahead < gridDim.x) {
+      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from + blocks_ahead * threads),
+                   "n"(threads * sizeof(Pair))
+                   : "memory");
+    }
+#endif
+    static_cast<Pair*>(arguments.to)[pair] = words;
   });
 }
 

@@ -18,7 +18,7 @@ struct ScreenedUnit {
   std::string name;
   /// Of all SMs together.
   double operations = 0;
-  /// One for each of `Screening::digest_rounds`.
+  /// One for each of `Screening::digest_rounds`. A unit that sat out the turns in a soak has only the first.
   std::vector<std::uint64_t> digests;
 };
 
@@ -53,7 +53,7 @@ struct Screening {
   std::vector<ScreenedUnit> units;
   /// Units of this chip that did not run: the build lacks them, or their kernel had failed on this card.
   std::vector<std::string> units_left_out;
-  /// In the order in which they showed, and at most `most_miscounts`.
+  /// In the order in which they showed, and at most `most_miscounts_in_unit` of each unit.
   std::vector<Miscount> miscounts;
   /// As the SMs counted them. Absent for a phase that it did not come to.
   std::optional<double> full_load_clock_mhz;
@@ -61,7 +61,9 @@ struct Screening {
   /// It ran nothing but this launch, over and over, and has no digests.
   std::optional<UnitLaunch> replay;
 };
-inline constexpr std::size_t most_miscounts = 64;
+/// More than the few that are sure to be the card's fault, and few enough for a report when all units have
+/// them.
+inline constexpr int most_miscounts_in_unit = 5;
 inline constexpr int repeats_of_a_miscount = 10;
 
 }  // namespace fleetpeak::kernels

@@ -15,10 +15,12 @@
 namespace fleetpeak::kernels::screen {
 namespace {
 
+/// The kernel that the pipe's own test runs. No other stands in for one that has failed there, since it might
+/// not have the fault.
 const Pipe* trusted_pipe(const Rig& rig, const Request& request, const std::string& test) {
   for (const Kernel& kernel : find_kernels(test, rig.catalog_cc)) {
-    const Pipe* const pipe = rig.pipe(kernel.name);
-    if (pipe != nullptr && may_screen_on(kernel, request)) return pipe;
+    if (const Pipe* const pipe = rig.pipe(kernel.name))
+      return may_screen_on(kernel, request) ? pipe : nullptr;
   }
   return nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "catalog/tests.h"
 #include "kernels/catalog/catalog.h"
 
 namespace fleetpeak::kernels {
@@ -35,16 +36,18 @@ Screen::Screen(const Rig& rig, const Request& request)
   operations_ = allocate_pinned(sizeof(std::uint64_t) * entries.size());
   for (std::size_t unit = 0; unit < entries.size(); ++unit) {
     for (int launch = 0; launch < (replay_ ? replays_in_round : entries[unit].launches_in_round); ++launch)
-      slots_.push_back({unit, launch});
+      slots_.push_back({unit, launch, has_trait(entries[unit].name, &TestInfo::is_sparse)});
   }
   records_ = allocate_on_device(sizeof(SmRecord) * round_records());
   downloads_ = allocate_pinned(sizeof(SmRecord) * round_records() * rounds_queued);
 }
 
 void Screen::take_turn(const Request& request) {
-  if (slots_.empty()) return;
+  if (slots_.empty() || replay_) return;
   ++turns_;
+  first_sparse_round_ = UINT64_MAX;
   run_cycle(request);
+  first_sparse_round_ = rounds_;
 }
 
 std::optional<Measurement> Screen::finish(const Request& request) {
@@ -72,6 +75,7 @@ void Screen::run_phase(const Request& request, bool at_full_load, double seconds
 
 std::uint64_t Screen::seed_of(const Slot& slot, std::uint64_t round) const {
   const screen::Launcher::Entry& entry = launcher_.entries()[slot.unit];
+  if (slot.is_sparse) round -= first_sparse_round_;
   return replay_ ? replay_->seed
                  : launch_seed(seed_, entry.name, round * entry.launches_in_round + slot.launch);
 }
@@ -92,9 +96,11 @@ void Screen::launch(std::size_t unit, std::uint64_t seed, bool at_full_load, SmR
 void Screen::queue_round(bool at_full_load) {
   const QueuedRound& round = queue_.emplace_back(QueuedRound{rounds_++, at_full_load});
   stream_.fill(records(), poison_byte, sizeof(SmRecord) * round_records());
-  for (std::size_t i = 0; i < slots_.size(); ++i)
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    if (!runs_in(slots_[i], round.number)) continue;
     launch(slots_[i].unit, seed_of(slots_[i], round.number), at_full_load,
            records() + i * launcher_.most_blocks());
+  }
   stream_.copy(download_of(round.number), records(), sizeof(SmRecord) * round_records());
   stream_.record(round.downloaded);
 }
@@ -106,6 +112,7 @@ void Screen::collect(const Request& request) {
   const double at_seconds = earlier_seconds_ + seconds_since(cycle_began_);
   bool has_news = false;
   for (std::size_t i = 0; i < slots_.size(); ++i) {
+    if (!runs_in(slots_[i], round.number)) continue;
     const std::size_t unit = slots_[i].unit;
     const screen::Launcher::Entry& entry = launcher_.entries()[unit];
     const Pipe* const* pipe = std::get_if<const Pipe*>(&entry.kernel);

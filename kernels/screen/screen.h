@@ -16,6 +16,7 @@ class Screen {
   Screen(const Rig& rig, const Request& request);
 
   /// Runs one cycle. The last is for the screen's own test, so a soak gives it one turn fewer than it has.
+  /// The sparse units sit it out: after them, Hopper holds a lower clock for the rest of the soak.
   void take_turn(const Request& request);
   /// Runs the cycles that are left. Nothing if there is no unit to run.
   std::optional<Measurement> finish(const Request& request);
@@ -33,6 +34,7 @@ class Screen {
   struct Slot {
     std::size_t unit = 0;
     int launch = 0;
+    bool is_sparse = false;
   };
 
   void run_cycle(const Request& request);
@@ -40,6 +42,9 @@ class Screen {
   void queue_round(bool at_full_load);
   void collect(const Request& request);
   void repeat(const CountedLaunch& counted);
+  bool runs_in(const Slot& slot, std::uint64_t round) const {
+    return !slot.is_sparse || round >= first_sparse_round_;
+  }
   std::uint64_t seed_of(const Slot& slot, std::uint64_t round) const;
   void launch(std::size_t unit, std::uint64_t seed, bool at_full_load, SmRecord* to);
   std::uint64_t* operations() const { return reinterpret_cast<std::uint64_t*>(operations_.get()); }
@@ -65,6 +70,7 @@ class Screen {
   PinnedMemory operations_;
   std::deque<QueuedRound> queue_;
   std::uint64_t rounds_ = 0;
+  std::uint64_t first_sparse_round_ = 0;
   double earlier_seconds_ = 0;
   Clock::time_point cycle_began_;
 };

@@ -41,6 +41,7 @@ Vote vote_on(Launch launch) {
 bool ScreenTally::count(const CountedLaunch& launch) {
   const Vote vote = vote_on(launch.records);
   screening_.units[launch.unit].operations += launch.operations * static_cast<double>(launch.records.size());
+  first_rounds_.try_emplace(launch.unit, screening_.rounds);
   digests_[launch.unit] = mix(digests_[launch.unit] + golden + vote.answer.value_or(0));
   if (sms_in(launch.records) == static_cast<std::size_t>(sms_)) ++whole_launches_;
   if (const double mhz = launch_clock_mhz(launch.records); mhz > 0) {
@@ -68,7 +69,8 @@ void ScreenTally::note_miscount(const CountedLaunch& launch, std::optional<int> 
       miscounts, [&](const Miscount& miscount) { return miscount.sm == sm && miscount.launch.unit == unit; });
   if (known != miscounts.end()) {
     ++known->times;
-  } else if (miscounts.size() < most_miscounts) {
+  } else if (std::ranges::count(miscounts, unit, [](const Miscount& other) { return other.launch.unit; }) <
+             most_miscounts_in_unit) {
     miscounts.push_back({{unit, launch.seed}, sm, launch.at_seconds, launch.at_full_load, 1});
   }
 }
@@ -85,14 +87,18 @@ void ScreenTally::count_repeat(Launch records) {
 }
 
 void ScreenTally::end_round() {
-  if (!std::has_single_bit(++screening_.rounds) || screening_.replay) return;
+  const std::uint64_t round = screening_.rounds++;
+  if (screening_.replay) return;
   const auto keep = [](std::vector<std::uint64_t>& kept, std::uint64_t latest) {
     if (kept.size() == 3) kept.erase(kept.begin() + 1);
     kept.push_back(latest);
   };
-  keep(screening_.digest_rounds, screening_.rounds);
-  for (std::size_t unit = 0; unit < digests_.size(); ++unit)
-    keep(screening_.units[unit].digests, digests_[unit]);
+  const bool is_due = std::has_single_bit(screening_.rounds);
+  if (is_due) keep(screening_.digest_rounds, screening_.rounds);
+  for (const auto& [unit, first_round] : first_rounds_) {
+    if (first_round == 0 ? is_due : first_round == round)
+      keep(screening_.units[unit].digests, digests_[unit]);
+  }
 }
 
 Measurement ScreenTally::measurement(double seconds, int turns) const {

@@ -52,6 +52,8 @@ class ScreenTally {
   int sms_;
   /// By unit, of all its launches so far.
   std::vector<std::uint64_t> digests_ = std::vector<std::uint64_t>(screening_.units.size());
+  /// By unit, the round in which it first ran.
+  std::map<std::size_t, std::uint64_t> first_rounds_;
   std::set<int> wrong_sms_;
   /// The first miscount of the launch that is being repeated, and the answer that won there.
   std::size_t first_repeated_ = 0;

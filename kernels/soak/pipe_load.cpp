@@ -37,7 +37,7 @@ class PipeLoad : public QueuedLoad {
     // The rest is for the blocks that load the memory beside it.
     shared_bytes_ = attributes.maxDynamicSharedSizeBytes - (16 << 10);
     operand_bytes_ = pipe_.timed(0).operands.size();
-    operands_ = allocate_on_device(operand_bytes_ * (is_tensor() ? launches_in_batch : 1));
+    operands_ = allocate_on_device(operand_bytes_ * (is_tensor() ? sets_in_batch : 1));
     if (!is_tensor()) uploads_ = allocate_pinned(operand_bytes_ * soak_batches_queued);
     return burst;
   }
@@ -48,10 +48,11 @@ class PipeLoad : public QueuedLoad {
     for (int launch = 0; launch < launches_in_batch; ++launch) {
       rig_.stream.launch(
           pipe_.entry, sms_, pipe_.threads, shared_bytes_,
-          PipeArguments{.operands = operands_.get() + (is_tensor() ? launch * operand_bytes_ : 0),
-                        .records = records() + std::ptrdiff_t{launch} * sms_,
-                        .passes = passes_,
-                        .flip_bit_on_sm = std::exchange(flip_bit_on_sm, std::nullopt).value_or(no_sm)});
+          PipeArguments{
+              .operands = operands_.get() + (is_tensor() ? launch % sets_in_batch * operand_bytes_ : 0),
+              .records = records() + std::ptrdiff_t{launch} * sms_,
+              .passes = passes_,
+              .flip_bit_on_sm = std::exchange(flip_bit_on_sm, std::nullopt).value_or(no_sm)});
     }
   }
 
@@ -67,7 +68,8 @@ class PipeLoad : public QueuedLoad {
     for (std::size_t first = 0; first < batch_records_; first += sms_) {
       const Launch launch = launches.emplace_back(found.subspan(first, sms_));
       is_tensor()
-          ? answers.check(launch, commonest_answer(launch), "most SMs gave")
+          ? answers.check(launch, commonest_answer(launches[(launches.size() - 1) % sets_in_batch]),
+                          "at first most SMs gave")
           : answers.check(launch, references_[batch % soak_batches_queued], "the host's reference is");
     }
     const std::optional<double> own_seconds = answers.time(launches);
@@ -78,16 +80,18 @@ class PipeLoad : public QueuedLoad {
 
  private:
   static constexpr int launches_in_batch = static_cast<int>(soak_batch_seconds / launch_seconds);
+  /// Each serves twice, which shows a passing fault that all SMs share.
+  static constexpr int sets_in_batch = launches_in_batch / 2;
 
   bool is_tensor() const { return pipe_.random != nullptr; }
 
-  /// The card makes a tensor pipe's, anew for each launch. The other pipes keep an error only in operands
-  /// that the host has planned, so theirs are new in each batch.
+  /// The card makes a tensor pipe's, a set for each two launches. The other pipes keep an error only in
+  /// operands that the host has planned, so theirs are new in each batch.
   void make_operands(std::size_t batch) {
     const std::uint64_t seed = mix(request_.fresh_seed + batch);
     if (is_tensor()) {
       const OperandMask mask = ordinary_operands(pipe_.operand);
-      return fill_random(rig_.stream, operands_.get(), operand_bytes_ * launches_in_batch, seed, mask.keep,
+      return fill_random(rig_.stream, operands_.get(), operand_bytes_ * sets_in_batch, seed, mask.keep,
                          mask.set);
     }
     const Workload workload = pipe_.timed(seed);

@@ -143,6 +143,29 @@ TEST_P(EitherRecord, AQuietScreenClosesNothingBeforeClearAndAReplayNever) {
   EXPECT_THAT(defects(), IsEmpty());
 }
 
+TEST_P(EitherRecord, AScreenThatLeftOutAUnitNeitherPassesNorCloses) {
+  const std::string sound = nodes("b", 4, "", "NVIDIA B200");
+  ASSERT_EQ(test(sound + fault("b", "wrong_result", "gpu = 1\nunit = 'tensor_fp8'"), "--only screen").status,
+            1);
+  tell("clear b");
+  const Outcome without_it =
+      test(sound + fault("b", "wrong_result", "gpu = 1\ntests = 'tensor_fp8'"), "--only screen");
+  EXPECT_EQ(without_it.status, 3);
+  EXPECT_THAT(without_it.out, HasSubstr("fleetpeak run --only tensor_fp8"));
+  ASSERT_EQ(defects().size(), 1);
+  EXPECT_EQ(retest(defects()[0], sound).status, 0);
+  EXPECT_THAT(defects(), IsEmpty());
+}
+
+TEST_F(Screens, ACrashOfItOnAnyUnprovenChipLeavesTheCardsUntested) {
+  const Outcome outcome =
+      simulate(nodes("a", 2, "", "NVIDIA A100-SXM4-80GB") + fault("a", "gpu_lost", "tests = 'screen'"),
+               "--suite health");
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(card(outcome.json())["results"].dump(),
+              ::testing::AllOf(HasSubstr("sustained"), HasSubstr("memory_pattern")));
+}
+
 TEST_P(EitherRecord, ACardThatWasOutvotedHasToPassBesideOthers) {
   const std::string uuid =
       card(test(bad_exponential("cause = 'all_sms'"), "--only screen").json(), 0, 2)["uuid"];

@@ -158,7 +158,7 @@ TEST_F(BlackwellSoak, TheTrialOfAScreenIsItsResultOnlyIfItIsWrong) {
 TEST_F(BlackwellSoak, AScreenLeavesOutAUnitWhoseKernelHasFailedItsOwnTestAlsoAlone) {
   const Json gpu = card_with(fault("b1", "gpu_lost", "tests = 'tensor_fp8'"), "screen");
   EXPECT_EQ(gpu["results"][0]["screening"]["units_left_out"], Json{"tensor_fp8"});
-  EXPECT_EQ(gpu["verdict"], "warn") << gpu["findings"];
+  EXPECT_EQ(gpu["verdict"], "untested") << gpu["findings"];
 }
 
 }  // namespace

@@ -175,11 +175,23 @@ TEST_F(Voting, CardsThatGotUnequallyFarShareADigestInWhichOnlyTheOddUnitDiffers)
   EXPECT_NE(near.units[1].digests[2], far.units[1].digests[1]);
 }
 
-TEST_F(Voting, KeepsABoundedListButEveryWrongSm) {
+TEST_F(Voting, AUnitThatJoinsLateHasOnlyItsFirstDigest) {
+  for (int round = 0; round < 20; ++round) {
+    count(tally_, 0, round, records(round));
+    if (round >= 7) count(tally_, 1, round - 7, records(round - 7));
+    tally_.end_round();
+  }
+  const Screening late = tally_.measurement(1, 0).screening.value();
+  EXPECT_EQ(late.units[0].digests, after(20).units[0].digests);
+  EXPECT_THAT(late.units[1].digests, testing::ElementsAre(after(20).units[1].digests[0]));
+}
+
+TEST_F(Voting, KeepsABoundedListForEachUnitButEveryWrongSm) {
   std::vector<SmRecord> launch;
   for (int sm = 0; sm < 200; ++sm) launch.push_back({1, 2, 3, sm < 90 ? mix(sm + 1) : 7, sm, sm});
   count(tally_, 0, 1, launch);
-  EXPECT_EQ(tally_.measurement(1, 0).screening->miscounts.size(), most_miscounts);
+  count(tally_, 1, 1, launch);
+  EXPECT_EQ(tally_.measurement(1, 0).screening->miscounts.size(), 2 * most_miscounts_in_unit);
   EXPECT_EQ(tally_.measurement(1, 0).wrong_sms.size(), 90);
 }
 

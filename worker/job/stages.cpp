@@ -71,9 +71,11 @@ void add_to_stages(const pb::Assignment& assignment, const pb::Assignment& blank
                    std::map<StageName, pb::Work>& stages) {
   std::map<StageName, pb::Assignment*> own;
   Phase safe = Phase::safe;
+  const bool has_risky_screen =
+      std::ranges::any_of(assignment.tests(), is_screen) && could_stick(screen_test(), blank.cards(0));
   for (const std::string& test : assignment.tests()) {
     StageName name{safe, ""};
-    const bool risky = could_stick(test, blank.cards(0));
+    const bool risky = could_stick(test, blank.cards(0)) || (has_risky_screen && is_lasting(test));
     if (is_kind(test, TestKind::gpu_link)) {
       name = {Phase::copies, test};
     } else if (risky && !is_lasting(test)) {

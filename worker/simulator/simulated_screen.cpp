@@ -59,6 +59,7 @@ void add_miscount(const Slot& slot, const Fault& fault, const std::string& unit,
 }
 
 void add_unit(const Slot& slot, const std::string& name, kernels::Screening& screening) {
+  int miscounts = 0;
   Dice answers = Dice(screening.seed).of(name).of(slot.kind.cc);
   for (const Fault& fault : slot.host.faults) {
     if (fault.kind != pb::WRONG_RESULT || !slot.touches(fault, screen_test()) ||
@@ -66,7 +67,7 @@ void add_unit(const Slot& slot, const std::string& name, kernels::Screening& scr
       continue;
     if (fault.cause == Cause::all_sms) {
       answers = slot.dice.of(answers.bits());
-    } else if (screening.miscounts.size() < kernels::most_miscounts) {
+    } else if (miscounts++ < kernels::most_miscounts_in_unit) {
       add_miscount(slot, fault, name, screening);
     }
   }

@@ -50,6 +50,7 @@ struct AtomicsUnit : UnitOf<32, 8, 23> {
     use_own_cell(lane, global_cell(lane, 0), 5);
     Word* const number = global_cell(lane, 1);
     const Word before = atomicExch(number, lane.x[0]);
+    lane.check_moved(before);
     lane.check(__float_as_uint(atomicAdd(reinterpret_cast<float*>(number), __uint_as_float(lane.x[1]))),
                before, lane.x[1]);
     lane.check(atomicCAS(shared_cell(0), lane.x[7], lane.x[2]), lane.x[7], lane.x[2]);

@@ -139,7 +139,7 @@ TEST(Screen, UnitsThatDidNotRunAreNoSilentPass) {
   const pb::Result short_of_one = with(screened(), "screening { units_left_out: 'tensor_fp8' }");
   expect_on_first_card({
       {alone(short_of_one), "incomplete:untested screen", "left out the unit tensor_fp8"},
-      {alone(unproven_card(short_of_one)), "incomplete:warn screen", "tensor_fp8"},
+      {alone(unproven_card(short_of_one)), "incomplete:untested screen", "tensor_fp8"},
       {alone(with(screened(), "screening { units { name: 'vote' } }")), "incomplete:untested screen", "vote"},
   });
 }
