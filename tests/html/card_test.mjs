@@ -41,7 +41,8 @@ await suite(async () => {
     for (const [i, {value, screening}] of hot.results.entries())
       assert.ok(screening ? rows[i][1] === '' : Math.abs(rows[i][1] / value - 1) < 0.006, rows[i].join());
     assert_has(await tab.text('#results'), 'tensor_fp4', 'the chip has no such pipe');
-    assert.equal((await tab.texts('#soak figure')).length, 4);
+    assert.equal((await tab.texts('#soak figure')).length, 5);
+    assert_has(await tab.text('#soak'), 'tensor_bf16+dram, TFLOP/s');
     assert_has(await tab.text('#roofline svg'), 'sweep_fp32', 'tensor_fp8 and tensor_int8');
     assert.deepEqual(await tab.texts('#sms'), []);
   });
@@ -53,7 +54,7 @@ await suite(async () => {
     const [host] = JSON.parse(sandbox.run('fleetpeak report --db unit.db --format json; true')).nodes;
     const {launch} = host.gpus[1].results[1].screening.miscounts[0];
     await tab.open(sandbox.url('screen.html', card_fragment(host, host.gpus[1])));
-    assert_has(await tab.text('#screen'), 'with seed fffffffffffffffd', 'exponential', launch.seed, '8 of 8 repeats');
+    assert_has(await tab.text('#screen'), 'with seed fffffffffffffffd', 'exponential', launch.seed, '10 of 10 repeats');
     assert_has(await tab.text('#return-form pre'), `${host.gpus[1].uuid} fleetpeak run --replay sine:${launch.seed}`);
     await tab.open(sandbox.url('screen.html'));
     assert.deepEqual(await tab.texts('#figures [data-test]'), ['fp32']);

@@ -70,7 +70,8 @@ function soak_view(results) {
   const end = most(soak.windows.map(({seconds}) => seconds));
   const [[load, main], ...others] = grouped(soak.windows, window => window.load);
   /** @type {(name: string) => string} */
-  const with_unit = name => [name, results.find(({test}) => test === name)?.unit].filter(Boolean).join(', ');
+  const with_unit = name =>
+    [name, results.find(({test}) => test === name.split('+')[0])?.unit].filter(Boolean).join(', ');
   return section(
     'soak',
     'Under sustained load',

@@ -92,7 +92,7 @@ TEST(Screen, AnUnprovenKernelIsDoubtedWhereTheFaultPicksNoSmAndNoCard) {
       {screens_of({wrong}, unproven_card), "wrong_result:fail screen"},
       {screens_of({miscounted("sine", {6, 7, 50, 51})}, unproven_card), "wrong_result:fail screen"},
       {screens_of({miscounted("sine", {6, 7, 50, 51, 90})}, unproven_card), "incomplete:untested screen",
-       "5 SMs"},
+       "5 or more SMs"},
       {screens_of({miscounted("sine", {6, 7, 50, 51, 90})}, unproven_card), "wrong_result:fail screen", "",
        "few_wrong_sms = 5"},
       {screens_of({miscounted("sine", {7, -1})}, unproven_card), "incomplete:untested screen", "majority"},
