@@ -186,9 +186,14 @@ Pipe pipe() {
 
 std::vector<Pipe> sm90_wgmma_pipes() {
   using namespace wgmma;
-  return {pipe<TensorTf32>(),      pipe<TensorFp16>(), pipe<TensorFp16Acc16>(), pipe<TensorBf16>(),
-          pipe<TensorFp8>(),       pipe<TensorInt8>(), pipe<SparseTf32>(),      pipe<SparseFp16>(),
-          pipe<SparseFp16Acc16>(), pipe<SparseBf16>(), pipe<SparseFp8>(),       pipe<SparseInt8>()};
+  return {
+      pipe<TensorTf32>(), pipe<TensorFp16>(), pipe<TensorFp16Acc16>(),
+      pipe<TensorBf16>(), pipe<TensorFp8>(),  pipe<TensorInt8>(),
+#ifdef FLEETPEAK_HAS_SPARSE_WGMMA
+      pipe<SparseTf32>(), pipe<SparseFp16>(), pipe<SparseFp16Acc16>(),
+      pipe<SparseBf16>(), pipe<SparseFp8>(),  pipe<SparseInt8>(),
+#endif
+  };
 }
 
 }  // namespace fleetpeak::kernels

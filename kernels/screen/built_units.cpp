@@ -4,9 +4,9 @@ namespace fleetpeak::kernels::screen {
 
 std::vector<Unit> built_units() {
   const auto files = {
-      sm60_units(), sm75_units(), sm80_units(), sm90a_units(),
-#ifdef FLEETPEAK_HAS_FP8_MMA
-      sm89_units(), sm90_units(),
+      sm60_units(),  sm75_units(), sm80_units(), sm89_units(), sm90_units(),
+#ifdef FLEETPEAK_HAS_SPARSE_WGMMA
+      sm90a_units(),
 #endif
   };
   std::vector<Unit> units;

@@ -25,6 +25,11 @@ const Pipe* trusted_pipe(const Rig& rig, const Request& request, const std::stri
   return nullptr;
 }
 
+/// As with its own test, a card can pass without a sparse unit for which this build has no kernel.
+bool is_optional(const Rig& rig, const std::string& unit) {
+  return has_trait(unit, &TestInfo::is_sparse) && rig.pipe_of(unit) == nullptr;
+}
+
 /// As in a unit's own kernel, a quarter of the launches have uniform bits and a quarter have edge cases.
 OperandMask pipe_operands(NumberFormat format, std::uint64_t seed) {
   const std::uint64_t dice = mix(seed);
@@ -58,7 +63,7 @@ Launcher::Launcher(const Rig& rig, const Request& request)
       add(name, *pipe);
       if (find_kernel(name, rig.cc).value().name != pipe->kernel)
         stand_ins_ = launch_seed(stand_ins_, pipe->kernel, 0);
-    } else {
+    } else if (!is_optional(rig, name)) {
       left_out_.push_back(name);
     }
   }

@@ -21,6 +21,7 @@ namespace {
 /// Whether the toolkit of this build knows the chip and the kernel's instruction.
 bool toolkit_knows(int cc, const std::string& kernel) {
   if (kernel.starts_with("mma.") && kernel.ends_with(".e4m3") && CUDART_VERSION < 12040) return false;
+  if (kernel.starts_with("wgmma.sp") && CUDART_VERSION < 12040) return false;
   if (cc < 75) return CUDART_VERSION < 13000;
   if (cc == 110) return CUDART_VERSION >= 13000;
   if (cc == 103 || cc == 121) return CUDART_VERSION >= 12090;

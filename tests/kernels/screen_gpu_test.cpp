@@ -19,8 +19,8 @@ TEST(ScreenUnitsOnGpu, EachGivesOneAnswerOnBothSmsAtEitherLoadAndAnotherForAnoth
   PipeHarness pipes(0, stream);
   MemoryHarness memory(0, stream);
   std::unique_ptr<Screen> none;
-  const Rig rig{
-      0, cc, cc, stream, pipes, memory, none, {}, [](std::string_view /*kernel*/) { return nullptr; }};
+  const auto no_pipe = [](std::string_view /*name*/) { return nullptr; };
+  const Rig rig{0, cc, cc, stream, pipes, memory, none, no_pipe, no_pipe};
   const screen::Launcher launcher(rig, {});
   const PinnedMemory answers = allocate_pinned(2 * sizeof(SmRecord));
   const PinnedMemory operations = allocate_pinned(sizeof(std::uint64_t));

@@ -124,6 +124,11 @@ struct ClusterMemoryUnit : UnitDefaults {
         : "r"(shared_address(own)), "r"(~blockIdx.x % 2));
     return address;
   }
+  __device__ static void store_at_partner(const uint4* own, uint4 data) {
+    asm volatile("st.shared::cluster.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(at_partner(own)), "r"(data.x),
+                 "r"(data.y), "r"(data.z), "r"(data.w)
+                 : "memory");
+  }
   __device__ static uint4 marked(uint4 data, unsigned block) {
     const Word mark = block % 2 * ~0U;
     return {data.x ^ mark, data.y ^ mark, data.z ^ mark, data.w ^ mark};
@@ -140,16 +145,19 @@ struct ClusterMemoryUnit : UnitDefaults {
     const unsigned other = other_worker(lane.round);
     const uint4 a = marked(lane.chunk(0), blockIdx.x);
     const uint4 b = marked(lane.chunk(1), blockIdx.x);
+    store_at_partner(tile(0) + other, a);
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0
+    // It has no st.async.
+    store_at_partner(tile(1) + other, b);
+#else
     if (threadIdx.x == 0) expect_bytes(barrier(), tile_bytes);
-    asm volatile("st.shared::cluster.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(at_partner(tile(0) + other)),
-                 "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w)
-                 : "memory");
     asm volatile(
         "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::
             "r"(at_partner(tile(1) + other)),
         "r"(b.x), "r"(b.y), "r"(b.z), "r"(b.w), "r"(at_partner(barrier()))
         : "memory");
     await_phase(barrier(), lane.round % 2);
+#endif
     __syncwarp();
     sync_pair();
     uint4 back;

@@ -2,7 +2,12 @@
 #pragma once
 
 #include "kernels/harness/timed_block.cuh"
+#include "kernels/screen/units/heater.cuh"
+
+#if __CUDA_ARCH_FAMILY_SPECIFIC__ >= 1000 && __CUDA_ARCH_FAMILY_SPECIFIC__ < 1200
+#define FLEETPEAK_HEATS_BY_TCGEN05
 #include "kernels/screen/units/heater_tcgen05.cuh"
+#endif
 
 namespace fleetpeak::kernels::screen {
 
@@ -79,7 +84,7 @@ __device__ __forceinline__ Wide work_on(const Arguments& arguments, const MaskTa
 template <class Definition>
 __device__ __forceinline__ void heat(const Arguments& arguments, unsigned* working) {
   const Wide seed = mix(arguments.seed + threadIdx.x);
-#if __CUDA_ARCH_FAMILY_SPECIFIC__ >= 1000 && __CUDA_ARCH_FAMILY_SPECIFIC__ < 1200
+#ifdef FLEETPEAK_HEATS_BY_TCGEN05
   if constexpr (!Definition::takes_all_shared_memory) {
     if (arguments.heater == Heater::tcgen05)
       return heat_by_tcgen05<tcgen05::Hardware<1>>(seed, shared_chunks() + (64 << 10) / sizeof(uint4),
