@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Which of the opcodes in real libraries' sm_90 kernels also run in `screen`. It needs no GPU, and takes some
-# minutes. Exits with 1 below 95%.
+# Which of the opcodes in real libraries' sm_90 kernels also run in `screen`. It needs no GPU, and takes about
+# 15 minutes on 2 cores. Exits with 1 below 95%.
 #
 #   bench/opcodes.sh build/fleetpeak libcublasLt.so libnccl.so libcudnn_engines_runtime_compiled.so:fmha
 #
@@ -11,9 +11,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # These steer or wait, and give no result: branches, barriers, fences and the hand-over of resources.
-control='ACQBULK|ARRIVES|BAR|BPT|BRA|BREAK|BRX|BSSY|BSYNC|CALL|CCTL|CGAERRBAR|DEPBAR|ENDCOLLECTIVE|ERRBAR|EXIT|FENCE'
-control+='|LDGDEPBAR|MEMBAR|NANOSLEEP|NOP|PREEXIT|RET|SYNCS|UCGABAR_.*|USETMAXREG|USETSHMSZ|UTMACMDFLUSH|WARPGROUP'
-control+='|WARPSYNC|YIELD'
+control='ACQBULK|ARRIVES|BAR|BMOV|BPT|BRA|BREAK|BRX|BSSY|BSYNC|CALL|CCTL|CGAERRBAR|DEPBAR|ENDCOLLECTIVE|ERRBAR|EXIT'
+control+='|FENCE|LDGDEPBAR|MEMBAR|NANOSLEEP|NOP|PREEXIT|RET|SYNCS|UCGABAR_.*|USETMAXREG|USETSHMSZ|UTMACMDFLUSH'
+control+='|WARPGROUP|WARPSYNC|YIELD'
 
 opcodes_of_part() {
   nvdisasm --print-code --no-dataflow "$1" |

@@ -113,13 +113,20 @@ pb::Finding& fail_for_screen(const Card& card, const std::string& message, const
   return finding;
 }
 
-void fail_for_miscounts(const Card& card, const pb::Screening& screening, const Miscounts& miscounts) {
+/// Other tests' findings quote the mismatch, in which the worker says that the user had a bit flipped.
+std::string planted_text(const pb::Result& screen) {
+  constexpr std::string_view setting = "FLEETPEAK_FLIP_BIT_ON_SM";
+  return screen.mismatch().find(setting) != std::string::npos ? fmt::format(" {} is set.", setting) : "";
+}
+
+void fail_for_miscounts(const Card& card, const pb::Result& screen, const Miscounts& miscounts) {
   // The one that a replay is surest to show.
   const pb::Miscount& told = **std::ranges::max_element(miscounts, {}, &pb::Miscount::wrong_repeats);
-  fail_for_screen(card,
-                  fmt::format("In {}, {}{}", screening.has_replay() ? "a replay" : screen_test(),
-                              miscount_text(told), other_miscounts_text(miscounts, told)),
-                  replay_sentence(card.gpu, told));
+  fail_for_screen(
+      card,
+      fmt::format("In {}, {}{}{}", is_replay(screen) ? "a replay" : screen_test(), miscount_text(told),
+                  other_miscounts_text(miscounts, told), planted_text(screen)),
+      replay_sentence(card.gpu, told));
 }
 
 void check_miscounts(const Card& card, const pb::Result& screen, const Peers& peers) {
@@ -137,7 +144,7 @@ void check_miscounts(const Card& card, const pb::Result& screen, const Peers& pe
   const Miscounts sure = those_where(all, [&](const pb::Miscount& miscount) {
     return std::ranges::count(doubted, miscount.launch().unit()) == 0;
   });
-  if (!sure.empty()) fail_for_miscounts(card, screen.screening(), sure);
+  if (!sure.empty()) fail_for_miscounts(card, screen, sure);
   if (doubted.empty()) return;
   *card.gpu.add_findings() = make_finding(
       pb::INCOMPLETE, pb::UNTESTED,

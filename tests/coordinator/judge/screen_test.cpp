@@ -62,6 +62,8 @@ TEST(Screen, AMiscountFailsAndSaysWhereAndHow) {
       {alone(miscounted("sine", {0}, screened(), 0)), "wrong_result:fail screen",
        "at light load. The fault is passing"},
       {alone(miscounted("sine", {-1})), "wrong_result:fail screen", "no answer had a majority"},
+      {alone(with(miscounted("sine", {7}), "mismatch: 'outvoted (FLEETPEAK_FLIP_BIT_ON_SM is set)'")),
+       "wrong_result:fail screen", "repeats. FLEETPEAK_FLIP_BIT_ON_SM is set."},
       {alone(miscounted("sine", {1, 20, 40, 60, 80})), "wrong_result:fail screen",
        "Also wrong: SM 20 (sine), SM 40"},
       {alone(miscounted("fp32", {7}, miscounted("sine", {7}))), "wrong_result:fail screen",
