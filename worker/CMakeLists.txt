@@ -31,6 +31,7 @@ add_library(
   job/nccl_setup.cpp
   job/rendezvous.cpp
   job/rounds.cpp
+  job/stage_order.cpp
   job/stages.cpp
   job/trials.cpp
   job/update_sender.cpp

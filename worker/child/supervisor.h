@@ -14,6 +14,10 @@ namespace fleetpeak::worker {
 /// given a wrong answer yields unfinished results before it.
 using OutcomeSink = std::function<void(const pb::CardAddress& owner, pb::Event&& outcome)>;
 
+inline const std::string& test_of(const pb::Event& outcome) {
+  return outcome.has_skip() ? outcome.skip().test() : outcome.result().test();
+}
+
 /// One child for each job. Where a card hangs or takes its child down, a fresh child does the job's other
 /// cards.
 void supervise(std::vector<pb::Job> jobs, Clock::time_point deadline, const OutcomeSink& sink);

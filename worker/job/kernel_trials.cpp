@@ -7,6 +7,7 @@
 #include "catalog/tests.h"
 #include "kernels/catalog/catalog.h"
 #include "kernels/screen/unit_names.h"
+#include "worker/child/supervisor.h"
 
 namespace fleetpeak::worker {
 namespace {
@@ -42,7 +43,7 @@ bool could_stick(const std::string& test, const pb::CardAddress& card) {
 }
 
 void KernelTrials::note(const pb::CardAddress& card, const pb::Event& outcome) {
-  const std::string& test = outcome.has_skip() ? outcome.skip().test() : outcome.result().test();
+  const std::string& test = test_of(outcome);
   const bool is_soak = has_trait(test, &TestInfo::is_soak);
   if (is_soak && outcome.has_result()) return;
   Trials& trials = by_uuid_[card.uuid()];

@@ -13,7 +13,7 @@
 #include "kernels/screen/unit_names.h"
 #include "worker/child/process.h"
 #include "worker/gpu/linked_card.h"
-#include "worker/gpu/real_card.h"
+#include "worker/job/stage_order.h"
 #include "worker/simulator/simulated_node.h"
 
 namespace fleetpeak::worker {
@@ -54,55 +54,6 @@ std::vector<pb::Job> deal_jobs(const pb::Work& work, const pb::Job& blank,
   list.reserve(jobs.size());
   for (auto& [child, job] : jobs) list.push_back(std::move(job));
   return list;
-}
-
-bool is_lasting(const std::string& test) { return has_trait(test, &TestInfo::is_soak) || is_screen(test); }
-
-const std::string& test_of(const pb::Event& outcome) {
-  return outcome.has_skip() ? outcome.skip().test() : outcome.result().test();
-}
-
-/// The soak and the screen share a stage, so that they can take turns.
-enum class Phase { safe, risky, soak, after_soak, copies };
-/// Safe tests share a stage, and have no name.
-using StageName = std::pair<Phase, std::string>;
-
-void add_to_stages(const pb::Assignment& assignment, const pb::Assignment& blank,
-                   std::map<StageName, pb::Work>& stages) {
-  std::map<StageName, pb::Assignment*> own;
-  Phase safe = Phase::safe;
-  const bool has_risky_screen =
-      std::ranges::any_of(assignment.tests(), is_screen) && could_stick(screen_test(), blank.cards(0));
-  for (const std::string& test : assignment.tests()) {
-    StageName name{safe, ""};
-    const bool risky = could_stick(test, blank.cards(0)) || (has_risky_screen && is_lasting(test));
-    if (is_kind(test, TestKind::gpu_link)) {
-      name = {Phase::copies, test};
-    } else if (risky && !is_lasting(test)) {
-      // The sparse kernels of a chip differ only in their types, and each stage costs a new CUDA context.
-      name = {Phase::risky, has_trait(test, &TestInfo::is_sparse) ? "sparse" : test};
-    } else if (risky && (is_screen(test) || !soaks_on_library())) {
-      name = {Phase::soak, ""};
-      // They stay behind it, so that the memory is still tested hot.
-      safe = Phase::after_soak;
-    }
-    pb::Assignment*& share = own[name];
-    if (share == nullptr) *(share = stages[name].add_assignments()) = blank;
-    share->add_tests(test);
-  }
-}
-
-std::map<StageName, pb::Work> stages_of(const pb::Work& work) {
-  std::map<StageName, pb::Work> stages;
-  for (const pb::Assignment& assignment : work.assignments()) {
-    std::map<unsigned, pb::Assignment> by_cc;
-    for (const pb::CardAddress& card : assignment.cards()) *by_cc[card.cc()].add_cards() = card;
-    for (auto& [cc, blank] : by_cc) {
-      *blank.mutable_lengths() = assignment.lengths();
-      add_to_stages(assignment, blank, stages);
-    }
-  }
-  return stages;
 }
 
 // CUDA shows a process no other card beside one of these.

@@ -1,4 +1,4 @@
-// Which child process does which of the assigned tests, and in which order.
+// Runs the assigned tests in child processes, stage by stage.
 #pragma once
 
 #include <map>
@@ -20,9 +20,7 @@ class Stages {
          const std::optional<Fleet>& fleet)
       : client_(client), sender_(sender), inspector_(inspector), fleet_(fleet) {}
 
-  /// First all that is safe, then each test whose kernel could stick by its own fault, and copies between
-  /// cards last. Each stage has fresh children, so that one that sticks costs no other test its result.
-  /// A soak whose kernel could stick comes after those tests, which are that kernel's trial.
+  /// Each stage has fresh children, so that one that sticks costs no other test its result.
   void measure(const pb::Work& work, unsigned attempt);
 
   /// Remembers the node's cards, for the tests of the whole node.
