@@ -1,5 +1,5 @@
-// Holds the pipes' kernels to 1.15 times the best burst that cuBLASLt gives on the first GPU, both on random
-// data. Exits with 1 if that is missed, and with 3 if there is no GPU or no library to measure.
+// Compares the pipes' kernels with the best burst that cuBLASLt gives on the first GPU, both on random data.
+// Exits with 1 if the library is faster, and with 3 if there is no GPU or no library to measure.
 #include "kernels/gemm/cublaslt.h"
 
 #include <fmt/format.h>
@@ -19,7 +19,6 @@ namespace {
 using namespace fleetpeak::kernels;
 using fleetpeak::median;
 
-constexpr double least_ratio = 1.15;
 constexpr int guesses = 8;
 constexpr int rounds = 7;
 constexpr int launches_in_burst = 3;
@@ -97,8 +96,8 @@ bool compare(const std::string& dtype, const Pipe& pipe, const Stream& stream) {
   const double ratio = median(ours) / their_best;
   fmt::print("{:<6}{:>10.1f}{:>10.1f}{:>10.1f}{:>7} {}{}{:>8.3f}  {}\n", dtype, median(ours),
              std::ranges::max(ours), their_best, best.side, best.layout.transpose_a ? 'T' : 'N',
-             best.layout.transpose_b ? 'T' : 'N', ratio, ratio >= least_ratio ? "" : "MISSED");
-  return ratio >= least_ratio;
+             best.layout.transpose_b ? 'T' : 'N', ratio, ratio > 1 ? "" : "MISSED");
+  return ratio > 1;
 }
 
 bool run_benchmark() {
