@@ -80,7 +80,7 @@ double typed_length(const std::string& typed, double least) {
 /// The test whose length --duration sets. Null where the suite has none.
 pb::Test* lasting_test(Suite& suite) {
   const std::string& soak = std::ranges::find_if(known_tests(), &TestInfo::is_soak)->name;
-  for (const std::string& name : {soak, screen_test(), test_among(Among::job)}) {
+  for (const std::string& name : {soak, test_among(Among::job), screen_test()}) {
     if (const auto test = std::ranges::find(suite.tests, name, &pb::Test::name); test != suite.tests.end())
       return &*test;
   }
@@ -91,9 +91,8 @@ void set_duration(Suite& suite, std::optional<double> asked) {
   pb::Test* lasting = lasting_test(suite);
   if (asked && lasting == nullptr) {
     throw InputError(
-        "--duration: it is the length of the test 'sustained', or else of 'screen' or 'nccl_job', and this "
-        "run has "
-        "none of them; give --suite acceptance, --suite fabric, --only sustained or --only screen");
+        "--duration: it is the length of the test 'sustained', or else of 'nccl_job' or 'screen', and this "
+        "run has none of them; give --suite acceptance, --suite fabric, --only sustained or --only screen");
   }
   if (asked && !(*asked >= shortest_soak_seconds && *asked <= longest_seconds))
     throw InputError("--duration: it must be from 1 s to 7 days");

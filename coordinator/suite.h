@@ -22,7 +22,7 @@ std::vector<std::string> suite_names();
 
 /// A built-in suite by its name, or a file. With `only`, just those tests, whether or not the suite has them;
 /// "fp32:0.5" gives one a length of its own. `soak_seconds` overrides the length of `sustained`, or else of
-/// `screen`, or else of `nccl_job`. The tests in `without` are left out. Throws InputError.
+/// `nccl_job`, or else of `screen`. The tests in `without` are left out. Throws InputError.
 Suite load_suite(const std::string& name_or_path, const std::vector<std::string>& only = {},
                  std::optional<double> soak_seconds = {}, const std::vector<std::string>& without = {});
 

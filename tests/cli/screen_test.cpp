@@ -65,12 +65,14 @@ TEST_F(Screens, EachRunHasASeedOfItsOwnUnlessOneIsGiven) {
   EXPECT_FALSE(simulate(nodes("a", 1)).json()["run"].contains("screen_seed"));
 }
 
-TEST_F(Screens, DurationGoesToTheSoakOrElseToTheScreen) {
+TEST_F(Screens, DurationGoesToTheScreenOnlyInARunWithoutASoak) {
   const auto tests_of = [&](const std::string& flags) {
     return simulate(nodes("a", 1), flags).json()["run"]["tests"];
   };
   EXPECT_EQ(tests_of("--only screen,sustained --duration 20")[0]["seconds"], 3);
-  EXPECT_EQ(tests_of("--only screen,nccl_job --duration 20")[0]["seconds"], 20);
+  const Json with_job = tests_of("--only screen,nccl_job --duration 20");
+  EXPECT_EQ(with_job[0]["seconds"], 3);
+  EXPECT_EQ(with_job[1]["seconds"], 20);
   EXPECT_EQ(tests_of("--suite acceptance --only screen")[0]["seconds"], 90);
   EXPECT_EQ(tests_of("--replay sine:1 --duration 2m")[0]["seconds"], 120);
   const Json hours = simulate(nodes("a", 1), "--only screen --duration 4h").json()["run"];

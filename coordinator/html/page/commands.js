@@ -49,9 +49,10 @@ function reproducing_command({run, nodes, traits}, node, findings) {
   if (soak && (narrowed ? tests.includes(soak.name) : !run.fleet_view)) words.push('--duration', String(soak.seconds));
   const repeated = run.tests.filter(({name}) => !narrowed || tests.includes(name));
   const screen = repeated.find(({name}) => traits(name).is_screen);
-  // Without a soak of the cards, it is the length of the screen, or else of the whole job's collectives.
-  const long = screen ?? repeated.find(({name, seconds}) => traits(name).is_of_job && seconds > 10);
-  if (long && !words.includes('--duration')) words.push('--duration', String(long.seconds));
+  // Without a soak of the cards, it is the length of the whole job's collectives, or else of the screen.
+  const long = repeated.find(({name}) => traits(name).is_of_job) ?? screen;
+  if (long && (long === screen || long.seconds > 10) && !words.includes('--duration'))
+    words.push('--duration', String(long.seconds));
   if (screen && run.screen_seed) words.push('--seed', run.screen_seed);
   const expected = most(grave.map(finding => finding.expected_gpus));
   if (expected > 0) words.push('--expect-gpus', String(expected));
