@@ -44,11 +44,13 @@ double usual_loss(std::span<const Card> node, const Card& card, const std::strin
 std::string change_behind(std::span<const Card> node, const Card& card, const pb::Finding& finding) {
   const std::string& worst = finding.tests(0);
   const std::optional<double> lost = loss_since_baseline(card.gpu, worst);
-  const double warn = card.standard.test(worst).limits.warn;
-  if (!lost || finding.loss() > *lost + warn || usual_loss(node, card, worst) < warn / 2) return {};
+  const TestStandard& standard = card.standard.test(worst);
+  if (!lost || finding.loss() > *lost + standard.least_change() ||
+      usual_loss(node, card, worst) < standard.limits.warn / 2)
+    return {};
   for (const std::string& test : finding.tests()) {
     if (loss_since_baseline(card.gpu, test).value_or(0) >
-        usual_loss(node, card, test) + card.standard.test(test).limits.warn)
+        usual_loss(node, card, test) + card.standard.test(test).least_change())
       return {};
   }
   const unsigned past = find_result(card.gpu, worst)->baseline().past();
@@ -102,7 +104,9 @@ void hold_to_accepted(std::span<const Card> node, const Card& card, const pb::Ac
     // The operator has not seen this test's figures.
     if (result == nullptr || figure == nullptr) return;
     const Limits& limits = card.test(*result).limits;
-    const double allowed = std::max(limits.warn, limits.clearance * limits.assumed_spread);
+    // The scatter of a sparse test's clock is no excuse for its work per clock.
+    const double least = finding.code() == pb::LOW_RATE ? limits.warn : card.test(*result).least_change();
+    const double allowed = std::max(least, limits.clearance * limits.assumed_spread);
     const double expected = std::max(figure->figure(), reached_since_change(node, card, *result));
     const double loss = 1 - result->value() / expected;
     if (loss < allowed) continue;

@@ -151,11 +151,6 @@ double with_slower_library(const Card& card, const pb::Result& result, double sp
   return std::min(speed, std::max(speed / test.up_to(), result.peak() * test.limits.healthy_share));
 }
 
-// How far a sparse test's clock has fallen when it ends differs from card to card, and from run to run.
-double gap_of_sparse_clock(const TestStandard& test) {
-  return test.is_sparse() ? 1 - test.clock_share() * (1 - test.limits.warn) : 0;
-}
-
 std::optional<Expectation> by_peers(const Card& card, const pb::Result& result, const Peers& peers) {
   const PeerGroup& group = peers.group(card, result);
   if (!group.speed) return std::nullopt;
@@ -163,8 +158,8 @@ std::optional<Expectation> by_peers(const Card& card, const pb::Result& result, 
   Expectation expected{
       .reference = Reference::peers,
       .speed = with_slower_library(card, result, group.speed->centre) * share_of_sms(card, result),
-      .least_gap = std::max(least_gap(*group.speed, limits, limits.assumed_spread),
-                            gap_of_sparse_clock(card.test(result)))};
+      .least_gap =
+          std::max(least_gap(*group.speed, limits, limits.assumed_spread), card.test(result).sparse_gap())};
   if (group.clock) expected.clock_mhz = group.clock->centre;
   if (group.rate) {
     expected.rate = group.rate->centre;
@@ -198,10 +193,10 @@ std::optional<Expectation> by_leaders(const Card& card, const pb::Result& result
 std::optional<Expectation> by_history(const Card& card, const pb::Result& result) {
   if (!(result.baseline().value() > 0)) return std::nullopt;
   const Limits& limits = card.test(result).limits;
-  Expectation expected{.reference = Reference::history,
-                       .speed = with_slower_library(card, result, result.baseline().value()),
-                       .least_gap = std::max(limits.clearance * limits.assumed_spread,
-                                             gap_of_sparse_clock(card.test(result)))};
+  Expectation expected{
+      .reference = Reference::history,
+      .speed = with_slower_library(card, result, result.baseline().value()),
+      .least_gap = std::max(limits.clearance * limits.assumed_spread, card.test(result).sparse_gap())};
   if (result.baseline().has_clock_mhz()) expected.clock_mhz = result.baseline().clock_mhz();
   return expected;
 }

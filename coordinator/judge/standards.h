@@ -1,6 +1,7 @@
 // What the table and the policy ask of each kind of card, worked out once for each kind.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <fleetpeak/peaks.hpp>
 #include <map>
@@ -39,6 +40,10 @@ struct TestStandard {
   bool is_sparse() const { return info != nullptr && info->is_sparse; }
   /// The share of a dense test's clock that a sound card holds in this one.
   double clock_share() const { return is_sparse() ? limits.sparse_clock : 1; }
+  /// How far a sparse test's clock has fallen when it ends differs from card to card, and from run to run. So
+  /// a gap to a peer or to an earlier run counts only from this on.
+  double sparse_gap() const { return is_sparse() ? 1 - clock_share() * (1 - limits.warn) : 0; }
+  double least_change() const { return std::max(limits.warn, sparse_gap()); }
   bool is(TestKind kind) const { return info != nullptr && info->kind == kind; }
   /// Its speed goes with the SM clock, as far as is known.
   bool follows_clock() const { return info == nullptr || is(TestKind::pipe) || is(TestKind::application); }

@@ -166,7 +166,7 @@ pb::Comparison compare_runs(const pb::Report& before, const pb::Report& after, c
       if (pairs.figure == nullptr) *(pairs.figure = comparison.add_medians()) = figure;
       pairs.before.push_back(old->value());
       pairs.after.push_back(result.value());
-      const bool moved = std::abs(figure.change()) >= standards.of(now).test(result.test()).limits.warn;
+      const bool moved = std::abs(figure.change()) >= standards.of(now).test(result.test()).least_change();
       if (moved) *card.add_figures() = figure;
       pb::Comparison::Figure& sum = *pairs.figure;
       sum.set_cards_compared(sum.cards_compared() + 1);

@@ -213,6 +213,23 @@ TEST_P(EitherRecord, AFleetThatSlowsWithItsDriverIsOneFindingUntilThatIsAccepted
               ElementsAre("gpu2/1:slow_memory"));
 }
 
+TEST_P(EitherRecord, TheScatterOfSparseClocksIsNoChangeAndNoCardsFault) {
+  const std::string before = nodes("gpu[1-6]", 8);
+  const std::string after = before + fault("gpu[1-6]", "regression", "loss = 0.3");
+  const auto sweep = [&](const std::string& fleet, int noise) {
+    return simulate(fleet, "--only fp32,tensor_bf16,tensor_bf16_sparse,tensor_fp8_sparse" + place(),
+                    fmt::format("FLEETPEAK_NOISE_SEED={}", noise));
+  };
+  sweep(before, 1);
+  sweep(before, 2);
+  EXPECT_THAT(tell("compare --format json").json().value("cards", Json::array()), IsEmpty());
+  EXPECT_EQ(sweep(after, 3).status, 1);
+  ASSERT_EQ(defects().size(), 1);
+  tell("accept " + defects()[0]["id"].get<std::string>());
+  EXPECT_EQ(sweep(after, 4).status, 0);
+  EXPECT_THAT(findings(fleet()), IsEmpty());
+}
+
 /// Holds a lock on a database, as a backup or a forgotten shell does.
 class Locked : public WithCoordinator {
  protected:
