@@ -116,7 +116,8 @@ await suite(async () => {
       );
       await tab.open(sandbox.url('large.html'));
       for (const [name, windows, whole] of [
-        ['n9 GPU 2', 25, true],
+        // Two more windows load the memory too, and have a chart of their own.
+        ['n9 GPU 2', 23, true],
         ['n9 GPU 3', 16, false],
       ]) {
         await tab.click(cell(name));
