@@ -98,7 +98,8 @@ std::string run_flags(const std::vector<const pb::Target*>& tests) {
 bool needs_other_nodes(const pb::Defect& defect) {
   return defect.subject() == pb::Defect::GROUP ||
          std::ranges::any_of(defect.targets(), [](const pb::Target& target) {
-           return is_kind(target.test(), TestKind::exchange) || among_of(target.test()) > Among::node;
+           return target.with_other_nodes() || is_kind(target.test(), TestKind::exchange) ||
+                  among_of(target.test()) > Among::node;
          });
 }
 

@@ -90,6 +90,7 @@ void merge_target(const pb::Target& added, pb::Defect& defect) {
   }
   if (added.has_found() && (alike || added.seconds() > same->seconds())) same->set_found(added.found());
   same->set_seconds(std::max(same->seconds(), added.seconds()));
+  if (added.with_other_nodes()) same->set_with_other_nodes(true);
   for (const std::string& need : added.needs()) {
     if (std::ranges::count(same->needs(), need) == 0) same->add_needs(need);
   }

@@ -119,6 +119,16 @@ std::string planted_text(const pb::Result& screen) {
   return screen.mismatch().find(setting) != std::string::npos ? fmt::format(" {} is set.", setting) : "";
 }
 
+/// A wrong answer that is not surely this card's. Later screens have other seeds, and do not settle it.
+void doubt_for_screen(const Card& card, const std::string& message, const std::string& action,
+                      const std::string& command = "") {
+  pb::Finding& finding = *card.gpu.add_findings() = make_finding(
+      pb::INCOMPLETE, pb::UNTESTED, message,
+      action + " The fleet view keeps this until you give 'fleetpeak clear' for the node." + command,
+      {screen_test()});
+  finding.set_needs_clear(true);
+}
+
 void fail_for_miscounts(const Card& card, const pb::Result& screen, const Miscounts& miscounts) {
   // The one that a replay is surest to show.
   const pb::Miscount& told = **std::ranges::max_element(miscounts, {}, &pb::Miscount::wrong_repeats);
@@ -146,15 +156,15 @@ void check_miscounts(const Card& card, const pb::Result& screen, const Peers& pe
   });
   if (!sure.empty()) fail_for_miscounts(card, screen, sure);
   if (doubted.empty()) return;
-  *card.gpu.add_findings() = make_finding(
-      pb::INCOMPLETE, pb::UNTESTED,
+  doubt_for_screen(
+      card,
       fmt::format(
           "In the unit {} of {}, {}.{} The kernel is unproven on this architecture, so it may be at fault.",
           doubted.front(), screen.test(), first_doubt,
           doubted.size() > 1
               ? fmt::format(" Also in doubt: {}.", listed({doubted.begin() + 1, doubted.end()}))
               : ""),
-      ask_maintainers, {screen.test()});
+      ask_maintainers);
 }
 
 void check_screen_digests(const Card& card, const pb::Result& screen, const DigestVote& vote) {
@@ -175,16 +185,17 @@ void check_screen_digests(const Card& card, const pb::Result& screen, const Dige
     pb::Target& target = *finding.add_targets();
     target.set_test(screen.test());
     target.add_needs(need_of_other_screens);
+    target.set_with_other_nodes(std::ranges::count(card.node.gpus(), card.gpu.model(), &pb::Gpu::model) < 2);
   } else if (!vote.undecided.empty()) {
-    *card.gpu.add_findings() = make_finding(
-        pb::INCOMPLETE, pb::UNTESTED,
+    doubt_for_screen(
+        card,
         fmt::format(
             "In {}, the cards of this model disagree in {}, and no answer has a majority: {}.", screen.test(),
             units_text({vote.undecided.begin(), vote.undecided.end()}),
             screen.unproven()
                 ? "at least one of them is wrong, or the kernel, which is unproven on this architecture"
                 : "at least one of them is wrong"),
-        "Run again together with more cards of this model, to see which." + command, {screen.test()});
+        "Run again together with more cards of this model, to see which.", command);
   }
 }
 

@@ -49,6 +49,8 @@ void count_round(const std::vector<Ballot>& ballots) {
       for (DigestVote* vote : votes) {
         vote->compared |= tally.total() > 1;
         if (!usual) vote->undecided.emplace(unit);
+        // A digest includes all rounds before it.
+        if (usual == digest && tally.total() > 1) vote->undecided.erase(std::string(unit));
         if (!usual || *usual == digest) continue;
         if (vote->outvoted.empty()) vote->majority = tally.count(*usual);
         vote->outvoted.emplace_back(unit);

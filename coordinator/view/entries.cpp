@@ -78,11 +78,20 @@ void add_doubts(const auto& judged, const Source& source, bool only_lasting, Fin
   }
 }
 
+/// A wrong answer that nobody was blamed for, which a quiet run does not answer.
+bool waits_for_clear(const pb::Finding& doubt, const auto& judged) {
+  const auto takes_its_place = [&](const pb::Finding& later) {
+    return later.needs_clear() && std::ranges::count(later.tests(), doubt.must_pass(0).name()) > 0;
+  };
+  return doubt.code() == pb::INCOMPLETE && doubt.needs_clear() &&
+         std::ranges::none_of(judged.findings(), takes_its_place);
+}
+
 void answer_doubts(const auto& judged, Findings& findings, const auto& is_outdated) {
   erase_where(findings,
               [&](const pb::Finding& doubt) { return doubt.must_pass().empty() && is_outdated(doubt); });
   for (pb::Finding& doubt : findings) {
-    if (doubt.must_pass().empty()) continue;
+    if (doubt.must_pass().empty() || waits_for_clear(doubt, judged)) continue;
     erase_where(*doubt.mutable_must_pass(),
                 [&](const pb::Test& test) { return has_run(judged, test.name()); });
     if (doubt.must_pass().empty()) doubt.Clear();

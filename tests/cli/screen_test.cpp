@@ -182,6 +182,20 @@ TEST_P(EitherRecord, ACardThatWasOutvotedHasToPassBesideOthers) {
   EXPECT_THAT(defects(), IsEmpty());
 }
 
+TEST_P(EitherRecord, AWrongAnswerThatNoCardIsBlamedForOutlastsQuietScreens) {
+  const std::string two = nodes("a", 2);
+  const std::string blackwell = nodes("b", 3, "", "NVIDIA B200");
+  const std::string faults =
+      fault("a", "wrong_result", "gpu = 1\ncause = 'all_sms'") + fault("b", "wrong_result", "unit = 'sine'");
+  ASSERT_EQ(test(two + blackwell + faults, "--only screen").status, 3);
+  ASSERT_EQ(test(two + blackwell + faults, "--only screen --seed 2").status, 3);
+  EXPECT_EQ(test(two + blackwell, "--only screen").status, 0);
+  EXPECT_THAT(findings(fleet()), ElementsAre("a/0:incomplete", "a/1:incomplete", "b/0:incomplete",
+                                             "b/1:incomplete", "b/2:incomplete"));
+  tell("clear a,b");
+  EXPECT_EQ(fleet()["verdict"], "pass");
+}
+
 TEST_P(EitherRecord, StoredScreensVoteOnlyUnderTheirOwnSeed) {
   const std::string lone = nodes("b", 1) + fault("b", "wrong_result", "cause = 'all_sms'");
   EXPECT_EQ(card(test(nodes("a", 4), "--only screen --seed 1").json())["results"][0]["kernel"], "vote");

@@ -119,6 +119,9 @@ TEST(Screen, CardsCompareDigestsInTheRoundsThatTheyShare) {
        "wrong_result:fail screen at n0/0"},
       {screens_of({screened(512, 5, 300), screened(512), screened()}),
        "incomplete:untested screen at n0/0 n1/0"},
+      // Only these two have round 128. In round 256 the others show which of them is right.
+      {screens_of({screened(256, 5, 100), screened(), screened(512), screened(512)}),
+       "wrong_result:fail screen at n0/0"},
       {screens_of({screened(256, 5), screened()}), "incomplete:untested screen at n0/0 n1/0",
        "at least one of them"},
       {screens_of({screened(256, 5), screened(), screened()}, unproven_card),
@@ -126,6 +129,15 @@ TEST(Screen, CardsCompareDigestsInTheRoundsThatTheyShare) {
   });
   EXPECT_THAT(first_finding(screens_of({screened(256, 5), screened(), screened()})).action(),
               ::testing::HasSubstr("fleetpeak run --only screen --seed 00000000000000aa"));
+}
+
+TEST(Screen, AnOutvotedCardIsRetestedWithOtherNodesIfItsOwnHasNoPeer) {
+  const auto needs_other_nodes = [](const std::vector<pb::Gpu>& cards) {
+    const auto sound = [] { return node_of({h100({screened()})}); };
+    return first_finding(report_of({node_of(cards), sound(), sound()})).targets(0).with_other_nodes();
+  };
+  EXPECT_TRUE(needs_other_nodes({h100({screened(256, 5)})}));
+  EXPECT_FALSE(needs_other_nodes({h100({screened(256, 5)}), h100({screened()})}));
 }
 
 TEST(Screen, DigestsOfOtherWorkAreNotCompared) {

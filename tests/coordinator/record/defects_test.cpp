@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "common/input.h"
+#include "coordinator/defects/closing.h"
 #include "coordinator/words.h"
 #include "tests/coordinator/record/model_fleet.h"
 
@@ -274,6 +275,18 @@ TEST_F(Defects, ANodeCanBeDeclaredToHaveFewerCardsForGood) {
   spoil(machines[0].slots[0].faults, Fault::off_the_bus);
   EXPECT_EQ(run().verdict(), pb::FAIL);
   EXPECT_THROW(amend(pb::Amendment::EXPECT, "n1", 1), InputError);
+}
+
+TEST_F(Defects, ACardWithNoPeerOnItsNodeIsRetestedUnderMpirun) {
+  pb::Defect defect;
+  defect.set_host("n0");
+  pb::Target& target = *defect.add_targets();
+  target.set_test("screen");
+  target.set_seconds(3);
+  EXPECT_EQ(coordinator::for_readers(defect).closes_with(), "fleetpeak run --only screen");
+  target.set_with_other_nodes(true);
+  EXPECT_EQ(coordinator::for_readers(defect).closes_with(),
+            "mpirun --host n0,SOUND_NODE_1,SOUND_NODE_2 fleetpeak run --only screen");
 }
 
 TEST_F(Defects, NodesThatLoseAlikeOneByOneWithTheirDriverAreOneDefect) {
