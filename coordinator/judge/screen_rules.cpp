@@ -83,6 +83,7 @@ std::string other_miscounts_text(const Miscounts& miscounts, const pb::Miscount&
   if (const auto same = told.has_sm() ? by_sm.extract(told.sm()) : decltype(by_sm)::node_type())
     text = fmt::format(" That SM was also wrong in {}.", listed(units_in(same.mapped())));
   std::vector<std::string> places;
+  places.reserve(by_sm.size());
   for (const auto& [sm, of_sm] : by_sm)
     places.push_back(
         fmt::format("{} ({})", sm ? fmt::format("SM {}", *sm) : "most SMs", listed(units_in(of_sm), 3)));

@@ -31,12 +31,12 @@ Screen::Screen(const Rig& rig, const Request& request)
       tally_(blank_screening(launcher_, request), launcher_.sms()) {
   // Enough for the host to keep up with the shortest of them.
   constexpr int replays_in_round = 32;
-  const std::vector<screen::Launcher::Entry>& entries = launcher_.entries();
-  if (entries.empty()) return;
-  operations_ = allocate_pinned(sizeof(std::uint64_t) * entries.size());
-  for (std::size_t unit = 0; unit < entries.size(); ++unit) {
-    for (int launch = 0; launch < (replay_ ? replays_in_round : entries[unit].launches_in_round); ++launch)
-      slots_.push_back({unit, launch, has_trait(entries[unit].name, &TestInfo::is_sparse)});
+  const std::vector<screen::Launcher::Entry>& units = launcher_.entries();
+  if (units.empty()) return;
+  operations_ = allocate_pinned(sizeof(std::uint64_t) * units.size());
+  for (std::size_t unit = 0; unit < units.size(); ++unit) {
+    for (int launch = 0; launch < (replay_ ? replays_in_round : units[unit].launches_in_round); ++launch)
+      slots_.push_back({unit, launch, has_trait(units[unit].name, &TestInfo::is_sparse)});
   }
   records_ = allocate_on_device(sizeof(SmRecord) * round_records());
   downloads_ = allocate_pinned(sizeof(SmRecord) * round_records() * rounds_queued);

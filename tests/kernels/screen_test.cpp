@@ -187,8 +187,8 @@ TEST_F(Voting, AUnitThatJoinsLateHasOnlyItsFirstDigest) {
 }
 
 TEST_F(Voting, KeepsABoundedListForEachUnitButEveryWrongSm) {
-  std::vector<SmRecord> launch;
-  for (int sm = 0; sm < 200; ++sm) launch.push_back({1, 2, 3, sm < 90 ? mix(sm + 1) : 7, sm, sm});
+  std::vector<SmRecord> launch(200);
+  for (int sm = 0; sm < 200; ++sm) launch[sm] = {1, 2, 3, sm < 90 ? mix(sm + 1) : 7, sm, sm};
   count(tally_, 0, 1, launch);
   count(tally_, 1, 1, launch);
   EXPECT_EQ(tally_.measurement(1, 0).screening->miscounts.size(), 2 * most_miscounts_in_unit);
