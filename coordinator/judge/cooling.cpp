@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <span>
 
 #include "coordinator/judge/rules.h"
@@ -18,10 +19,10 @@ constexpr const char* check_airflow = "Check this card's airflow and heat sink."
 
 using Windows = std::span<const pb::Window* const>;
 
-/// The other loads draw less, and let the card cool.
-std::vector<const pb::Window*> main_windows(const pb::Result& soak) {
+/// Among the soak's `last` windows. The other loads draw less, and let the card cool.
+std::vector<const pb::Window*> main_windows(const pb::Result& soak, int last) {
   std::vector<const pb::Window*> windows;
-  for (const pb::Window& window : soak.windows()) {
+  for (const pb::Window& window : soak.windows() | std::views::drop(soak.windows_size() - last)) {
     if (window.load() == soak.windows(0).load()) windows.push_back(&window);
   }
   return windows;
@@ -41,9 +42,10 @@ bool knows_of_heat(const pb::Gpu& gpu) {
   });
 }
 
-std::optional<pb::Finding> check_limit_at_end(const pb::Result& soak, Windows windows, const Limits& limits) {
+std::optional<pb::Finding> check_limit_at_end(const pb::Result& soak, const Limits& limits) {
+  const std::vector<const pb::Window*> windows = main_windows(soak, soak.windows_size());
   // The flag alternates with the power cap's while the two limits lie close, so one window says little.
-  const Windows closing = windows.last(std::min<std::size_t>(3, windows.size()));
+  const Windows closing = Windows(windows).last(std::min<std::size_t>(3, windows.size()));
   const double share = mean_of(closing, &pb::Telemetry::thermal_share);
   if (share < limits.flag_share) return std::nullopt;
   const pb::Telemetry& last = closing.back()->telemetry();
@@ -57,14 +59,17 @@ std::optional<pb::Finding> check_limit_at_end(const pb::Result& soak, Windows wi
       check_airflow, {soak.test()});
 }
 
-std::optional<pb::Finding> check_margin(const pb::Result& soak, Windows windows, const Limits& limits) {
-  const std::size_t third = windows.size() / 3;
+std::optional<pb::Finding> check_margin(const pb::Result& soak, const Limits& limits) {
+  // In the first third every card gets hotter. It counts by time, whatever loads it has.
+  const std::vector<const pb::Window*> warm = main_windows(soak, soak.windows_size() / 3 * 2);
+  const Windows windows = warm;
+  const std::size_t half = windows.size() / 2;
   const auto has_margin = [](const pb::Window* window) { return window->telemetry().has_margin_c(); };
-  if (third == 0 || !std::ranges::all_of(windows.last(2 * third), has_margin)) return std::nullopt;
+  if (half == 0 || !std::ranges::all_of(windows, has_margin)) return std::nullopt;
   const pb::Telemetry& last = windows.back()->telemetry();
-  const double late_c = mean_of(windows.last(third), &pb::Telemetry::margin_c);
+  const double late_c = mean_of(windows.last(half), &pb::Telemetry::margin_c);
   if (late_c >= limits.least_margin_c) return std::nullopt;
-  const double fall_c = mean_of(windows.last(2 * third).first(third), &pb::Telemetry::margin_c) - late_c;
+  const double fall_c = mean_of(windows.first(half), &pb::Telemetry::margin_c) - late_c;
   // The driver gives whole degrees, and a steady card flickers between two of them.
   const bool falling = fall_c >= 0.75;
   const bool warns = falling || late_c < limits.least_steady_margin_c;
@@ -167,10 +172,9 @@ std::string hot_part(const pb::Telemetry& telemetry) {
 void check_cooling(const Card& card, const Peers& /*peers*/) {
   for (const pb::Result& soak : card.gpu.results()) {
     if (soak.windows().empty() || !soak.excluded().empty() || knows_of_heat(card.gpu)) continue;
-    const std::vector<const pb::Window*> windows = main_windows(soak);
     const Limits& limits = card.test(soak).limits;
-    std::optional<pb::Finding> finding = check_limit_at_end(soak, windows, limits);
-    if (!finding) finding = check_margin(soak, windows, limits);
+    std::optional<pb::Finding> finding = check_limit_at_end(soak, limits);
+    if (!finding) finding = check_margin(soak, limits);
     if (finding) *card.gpu.add_findings() = *std::move(finding);
   }
 }

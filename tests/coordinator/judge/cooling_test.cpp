@@ -57,6 +57,21 @@ TEST(CoolingRules, ASmallMarginWarnsWhileItFallsOrIfNextToNoneIsLeft) {
   });
 }
 
+TEST(CoolingRules, OtherLoadsInTheFirstThirdDoNotShortenWhatIsCompared) {
+  const auto with_memory_early = [](const std::vector<int>& margins_c) {
+    pb::Report report = with_margins(margins_c);
+    for (const int window : {2, 3}) {
+      report.mutable_nodes(0)->mutable_gpus(0)->mutable_results(0)->mutable_windows(window)->set_load(
+          "tensor_bf16+dram");
+    }
+    return report;
+  };
+  expect_on_first_card({
+      {with_memory_early({13, 11, 9, 9, 8, 9, 7, 6, 6, 5, 4, 5, 5, 5, 5}), "poor_cooling:warn sustained"},
+      {with_memory_early({13, 11, 9, 9, 8, 6, 5, 5, 6, 5, 5, 5, 6, 5, 5}), "poor_cooling:note sustained"},
+  });
+}
+
 TEST(CoolingRules, ACardWarnsIfItIsFarHotterThanItsHotNeighbours) {
   const auto without_power = [](pb::Report report) {
     for (pb::Gpu& gpu : *report.mutable_nodes(0)->mutable_gpus()) {
