@@ -20,11 +20,6 @@ inline bool is_screen(const std::string& test) { return test == screen_test(); }
 /// It ran one launch over and over, and so stands for no screen.
 inline bool is_replay(const pb::Result& result) { return result.screening().has_replay(); }
 
-/// A coordinator that does not know `screen` would take its count for a speed, and compare it with all others
-/// of the same kernel. So a job sends it with the run and the card after this mark, and a later coordinator
-/// drops those.
-inline constexpr char after_screen_kernel = '@';
-
 inline std::string seed_text(std::uint64_t seed) { return fmt::format("{:016x}", seed); }
 
 /// From 1 to 16 hexadecimal digits, with or without "0x".

@@ -38,7 +38,7 @@ void FleetDestination::send(const pb::Run& run, std::vector<pb::Update> updates,
     *delivery.mutable_run() = run;
     std::size_t bytes = 0;
     for (; next != updates.end() && bytes < usual_message_bytes; ++next) {
-      set_screens_apart(run, *next);
+      set_newer_tests_apart(run, standards_, *next);
       bytes += next->ByteSizeLong();
       *delivery.add_updates() = std::move(*next);
     }
@@ -120,8 +120,8 @@ pb::Report FleetDestination::conclude(const pb::Run& run) {
   if (!has_inspections(*verdict_))
     add_inspection_findings(assess(log.measurements(run), standards_), *verdict_);
   if (lacks_nccl_verdicts(*verdict_)) add_nccl_findings(assess(log.measurements(run), standards_), *verdict_);
-  if (lacks_screen_verdicts(*verdict_))
-    add_screen_findings(assess(log.measurements(run), standards_), *verdict_);
+  if (has_unjudged_tests(*verdict_))
+    add_findings_of_unjudged_tests(assess(log.measurements(run), standards_), *verdict_);
   remember_inspection(settings_.spool, *verdict_);
   return *std::move(verdict_);
 }

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include "catalog/apart.h"
 #include "catalog/planned.h"
-#include "catalog/screen.h"
 #include "common/hostlist.h"
 #include "coordinator/judge/inspection/survey.h"
 #include "coordinator/judge/judge.h"
@@ -39,6 +39,20 @@ void add_findings_from(bool (*is_wanted)(const pb::Finding&), pb::Report local, 
     for (pb::Gpu& gpu : *node.mutable_gpus()) keep_wanted(gpu);
   }
   add_graver_findings(local, " The coordinator does not know of this.", report);
+}
+
+pb::Outcomes skips_of_lacked_tests(const pb::Run& run, const pb::Gpu& gpu, const CardStandard& standard) {
+  pb::Outcomes outcomes;
+  outcomes.set_uuid(gpu.uuid());
+  for (const pb::Test& test : run.tests()) {
+    if (!is_sent_apart(test.name()) || !standard.lacks(test.name())) continue;
+    pb::Skip& skip = *outcomes.add_skipped();
+    skip.set_test(test.name());
+    // No coordinator takes a job's word for NOT_ON_CHIP.
+    skip.set_cause(pb::Skip::NO_KERNEL);
+    skip.set_reason(std::string(lacked_by_table));
+  }
+  return outcomes;
 }
 
 }  // namespace
@@ -90,32 +104,34 @@ void add_nccl_findings(pb::Report local, pb::Report& report) {
   add_findings_from(is_from_nccl, std::move(local), report);
 }
 
-void set_screens_apart(const pb::Run& run, pb::Update& update) {
+void set_newer_tests_apart(const pb::Run& run, const Standards& standards, pb::Update& update) {
   for (pb::Outcomes& outcomes : *update.mutable_outcomes()) {
     for (pb::Result& result : *outcomes.mutable_results()) {
-      if (result.has_screening())
-        result.set_kernel(
-            fmt::format("{}{}{} {}", result.kernel(), after_screen_kernel, run.id(), outcomes.uuid()));
+      if (is_sent_apart(result.test()))
+        result.set_kernel(fmt::format("{}{}{} {}", result.kernel(), apart_mark, run.id(), outcomes.uuid()));
+    }
+  }
+  for (const pb::Node& node : update.inventory()) {
+    for (const pb::Gpu& gpu : node.gpus()) {
+      pb::Outcomes lacked = skips_of_lacked_tests(run, gpu, standards.of(gpu));
+      if (!lacked.skipped().empty()) *update.add_outcomes() = std::move(lacked);
     }
   }
 }
 
-bool lacks_screen_verdicts(const pb::Report& report) {
-  const auto has_unjudged_screen = [](const pb::Gpu& gpu) {
-    const pb::Result* screen = find_result(gpu, screen_test());
-    return screen != nullptr && screen->kernel().find(after_screen_kernel) != std::string::npos;
-  };
-  return std::ranges::any_of(report.nodes(), [&](const pb::Node& node) {
-    return std::ranges::any_of(node.gpus(), has_unjudged_screen);
+bool has_unjudged_tests(const pb::Report& report) {
+  return std::ranges::any_of(report.nodes(), [](const pb::Node& node) {
+    return std::ranges::any_of(
+        node.gpus(), [](const pb::Gpu& gpu) { return std::ranges::any_of(gpu.results(), is_marked_apart); });
   });
 }
 
-void add_screen_findings(pb::Report local, pb::Report& report) {
-  spdlog::warn("the coordinator is too old to judge screen by more than its SMs' answers; upgrade it");
-  const auto is_from_screen = [](const pb::Finding& finding) {
-    return std::ranges::any_of(finding.tests(), is_screen);
+void add_findings_of_unjudged_tests(pb::Report local, pb::Report& report) {
+  spdlog::warn("the coordinator is too old to judge screen and the sparse tests in full; upgrade it");
+  const auto is_from_those = [](const pb::Finding& finding) {
+    return std::ranges::any_of(finding.tests(), is_sent_apart);
   };
-  add_findings_from(is_from_screen, std::move(local), report);
+  add_findings_from(is_from_those, std::move(local), report);
 }
 
 }  // namespace fleetpeak::coordinator

@@ -20,10 +20,10 @@ void add_inspection_findings(pb::Report local, pb::Report& report);
 bool lacks_nccl_verdicts(const pb::Report& report);
 void add_nccl_findings(pb::Report local, pb::Report& report);
 
-/// Keeps such a coordinator from judging what a screen has counted as a speed.
-void set_screens_apart(const pb::Run& run, pb::Update& update);
-/// The run has screens, which its coordinator was too old to judge.
-bool lacks_screen_verdicts(const pb::Report& report);
-void add_screen_findings(pb::Report local, pb::Report& report);
+/// Keeps such a coordinator from misjudging `screen` and the sparse tests, by the marks of catalog/apart.h.
+void set_newer_tests_apart(const pb::Run& run, const Standards& standards, pb::Update& update);
+/// The report still has those marks, so its coordinator was too old to judge these tests.
+bool has_unjudged_tests(const pb::Report& report);
+void add_findings_of_unjudged_tests(pb::Report local, pb::Report& report);
 
 }  // namespace fleetpeak::coordinator

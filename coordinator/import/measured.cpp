@@ -1,7 +1,7 @@
 #include "coordinator/import/measured.h"
 
+#include "catalog/apart.h"
 #include "catalog/planned.h"
-#include "catalog/screen.h"
 
 namespace fleetpeak::coordinator {
 namespace {
@@ -17,7 +17,8 @@ void keep_measured(pb::Network& network) {
 template <typename Owner>
 void keep_measured_outcomes(Owner& owner) {
   erase_where(*owner.mutable_skipped(), [](const pb::Skip& skip) {
-    return skip.cause() == pb::Skip::NOT_ON_CHIP || skip.cause() == pb::Skip::NOT_REPORTED;
+    return skip.cause() == pb::Skip::NOT_ON_CHIP || skip.cause() == pb::Skip::NOT_REPORTED ||
+           skip.reason() == lacked_by_table;
   });
   for (int i = 0; i < owner.results_size(); ++i) {
     pb::Result& result = *owner.mutable_results(i);
@@ -30,10 +31,8 @@ void keep_measured_outcomes(Owner& owner) {
     result.clear_excluded();
     result.clear_compared_with();
     result.clear_expected();
-    if (result.has_screening()) {
-      if (!result.screening().units().empty()) result.mutable_screening()->clear_unit_count();
-      result.set_kernel(result.kernel().substr(0, result.kernel().find(after_screen_kernel)));
-    }
+    if (!result.screening().units().empty()) result.mutable_screening()->clear_unit_count();
+    if (is_marked_apart(result)) result.mutable_kernel()->resize(result.kernel().find(apart_mark));
     for (pb::Lane& lane : *result.mutable_lanes()) {
       lane.clear_expected_gb_per_s();
       if (lane.has_network()) keep_measured(*lane.mutable_network());

@@ -49,9 +49,11 @@ case $2 in
     report_to "$new" "$old" >got
     diff expected got || fail "the release's worker gets other answers"
     echo "The release's worker gets the same results and failures from this coordinator as from its own."
+    # Its suites may have more tests than the release's.
+    report_to "$new" "$new" >expected
     report_to "$old" "$new" >got
     diff expected got || fail "the release's coordinator gives other answers"
-    echo "The release's coordinator gives this worker the same results and failures as its own."
+    echo "The release's coordinator gives this worker the same results and failures as this one does."
     start_coordinator "$old" --table table.toml
     printf '[[faults]]\nhost = "gpu1"\nkind = "xid_error"\n' | cat fleet.toml - >xid.toml
     exits 1 "$new" run --simulate xid.toml --coordinator "$address" >/dev/null
