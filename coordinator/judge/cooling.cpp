@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <ranges>
 #include <span>
 
 #include "coordinator/judge/rules.h"
@@ -22,8 +21,8 @@ using Windows = std::span<const pb::Window* const>;
 /// Among the soak's `last` windows. The other loads draw less, and let the card cool.
 std::vector<const pb::Window*> main_windows(const pb::Result& soak, int last) {
   std::vector<const pb::Window*> windows;
-  for (const pb::Window& window : soak.windows() | std::views::drop(soak.windows_size() - last)) {
-    if (window.load() == soak.windows(0).load()) windows.push_back(&window);
+  for (int i = soak.windows_size() - last; i < soak.windows_size(); ++i) {
+    if (soak.windows(i).load() == soak.windows(0).load()) windows.push_back(&soak.windows(i));
   }
   return windows;
 }
@@ -60,7 +59,7 @@ std::optional<pb::Finding> check_limit_at_end(const pb::Result& soak, const Limi
 }
 
 std::optional<pb::Finding> check_margin(const pb::Result& soak, const Limits& limits) {
-  // In the first third every card gets hotter. It counts by time, whatever loads it has.
+  // Every card gets hotter in the soak's first third, whatever loads that has.
   const std::vector<const pb::Window*> warm = main_windows(soak, soak.windows_size() / 3 * 2);
   const Windows windows = warm;
   const std::size_t half = windows.size() / 2;
